@@ -1,0 +1,57 @@
+ENV := $(CURDIR)/.conda
+PIP := .conda/bin/python -m pip install --quiet --root-user-action ignore
+CORES ?= 2
+export PATH := $(ENV)/bin:$(PATH)
+
+PINS := $(wildcard envs/pins-$(shell uname -s)-$(shell uname -m).yaml)
+SPEC := $(or $(PINS),envs/environment.yaml)
+FETCHED := .bootstrap/micromamba/bin/micromamba
+CONDA := $(shell command -v micromamba || command -v mamba || command -v conda || echo $(FETCHED))
+
+.PHONY: demo env test test-cluster lint format bench reproduce pins
+
+demo: env
+	.conda/bin/snakemake --cores $(CORES) --quiet rules host
+	@echo "The report is results/report.html"
+
+env: .conda/.ready
+
+test: env
+	.conda/bin/pytest --numprocesses $(CORES)
+
+lint: env
+	.conda/bin/ruff check .
+	.conda/bin/ruff format --check .
+	.conda/bin/mypy
+	.conda/bin/snakefmt --check Snakefile workflow
+	.conda/bin/snakemake --lint
+
+format: env
+	.conda/bin/ruff format .
+	.conda/bin/ruff check --fix .
+	.conda/bin/snakefmt Snakefile workflow
+
+bench: env
+	.conda/bin/python -m benchmarks $(ONLY)
+
+.conda/.created: $(SPEC) envs/requirements.txt | $(filter $(FETCHED),$(CONDA))
+	rm -rf .conda
+	"$(CONDA)" env create --quiet --yes --prefix "$(ENV)" --file $(SPEC)
+	$(PIP) -r envs/requirements.txt
+	-.conda/bin/python -m compileall -qq -j 0 .conda/lib/python3.*/
+	touch $@
+
+.conda/.ready: .conda/.created pyproject.toml
+	$(PIP) --no-deps --no-build-isolation --editable .
+	.conda/bin/python -m compileall -qq src
+	touch $@
+
+$(FETCHED):
+	python3 -m pip install --quiet --target .bootstrap/python py-rattler
+	PYTHONPATH=.bootstrap/python python3 envs/fetch_micromamba.py .bootstrap/micromamba
+
+pins:
+	rm -rf .bootstrap/solved
+	"$(CONDA)" env create --quiet --yes --prefix "$(CURDIR)/.bootstrap/solved" --file envs/environment.yaml
+	python3 envs/write_pins.py .bootstrap/solved > envs/pins-$(shell uname -s)-$(shell uname -m).yaml
+	rm -rf .bootstrap/solved

@@ -1,0 +1,10 @@
+"""From raw HIV cohort exports to a report that two engines agree on."""
+
+from hivcohort.lazy import exports
+
+__version__ = "0.1.0"
+
+# Each analysis is a subpackage, and a section of the study file, of this name.
+ANALYSES = ("setpoint", "single_copy", "trajectories")
+
+__getattr__ = exports(__name__, **{name: name for name in ANALYSES})

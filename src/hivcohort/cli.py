@@ -1,0 +1,100 @@
+"""The command line. Commands import what they need when run, so that help is instant."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hivcohort import __version__
+from hivcohort.errors import InputError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+StudyFile = Annotated[Path, typer.Argument(metavar="STUDY.yaml", help="The study file.")]
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        typer.secho(str(error), err=True, fg="red")
+        raise typer.Exit(1) from None
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"hivcohort {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def main(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """From raw HIV cohort exports to a report that two engines agree on."""
+
+
+@app.command()
+def init(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
+    """Write a commented study file, with simulated example data."""
+    from hivcohort.example import start_study
+
+    with _plain_errors():
+        study = start_study(folder)
+    typer.echo(f"Wrote {study} and simulated data beside it.\nNext: hivcohort run {study}")
+
+
+@app.command()
+def check(study: StudyFile) -> None:
+    """Validate a study and its data, and print the exclusion flow. Fits nothing."""
+    from hivcohort.pipeline.check import check_study
+
+    with _plain_errors():
+        check_study(study)
+
+
+@app.command()
+def run(
+    study: StudyFile,
+    options: Annotated[
+        list[str] | None, typer.Argument(metavar="[-- SNAKEMAKE OPTIONS]", show_default=False)
+    ] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option(help="The folder for results. [default: results/ beside the study]"),
+    ] = None,
+    cores: Annotated[
+        int | None, typer.Option(min=1, help="Jobs at once. [default: all cores]")
+    ] = None,
+    profile: Annotated[
+        str | None, typer.Option(help="`slurm`, or a Snakemake profile of your own.")
+    ] = None,
+) -> None:
+    """Clean, fit, cross-check and report. Only what has changed is run again."""
+    from hivcohort.pipeline.launch import launch
+
+    folder = (output or study.parent / "results").resolve()
+    with _plain_errors():
+        summary = launch(study, folder, cores, profile, options or [])
+    if summary is not None:
+        typer.echo(f"{summary}\n\nReport: {folder / 'report.html'}")
+
+
+@app.command()
+def doctor() -> None:
+    """Show versions, and check a known answer in each engine."""
+    from hivcohort.doctor import examine
+
+    with _plain_errors():
+        for line in examine():
+            typer.echo(line)

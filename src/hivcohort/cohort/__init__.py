@@ -1,0 +1,1 @@
+"""From raw exports to clean tables, with every row accounted for."""

@@ -1,0 +1,18 @@
+"""What cleaning hands to the fits and the report."""
+
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class Cohort:
+    # The clean table of each outcome.
+    tables: dict[str, pd.DataFrame]
+    # People and measurements left after each rule: the analysis's rows of flow.csv.
+    flow: pd.DataFrame
+    # What cleaning did, in sentences that hold no id, date or cell.
+    notes: tuple[str, ...] = ()
+    # By file name: tables for anyone, and tables that must stay under restricted/.
+    shareable: dict[str, pd.DataFrame] = field(default_factory=dict)
+    restricted: dict[str, pd.DataFrame] = field(default_factory=dict)

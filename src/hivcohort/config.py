@@ -1,0 +1,94 @@
+"""The study file: reading it, and saying in plain words what is wrong with it."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self
+
+import yaml
+from pydantic import Field, ValidationError, model_validator
+
+from hivcohort import ANALYSES
+from hivcohort.errors import InputError
+from hivcohort.schema import Engine, Keys
+from hivcohort.setpoint.settings import Settings as SetPoint
+
+LARGEST_STUDY_FILE = 1_000_000
+
+
+class Study(Keys):
+    title: str = "HIV cohort study"
+    engines: tuple[Engine, ...] = Field(("python", "r"), min_length=1)
+    setpoint: SetPoint | None = None
+
+    @model_validator(mode="after")
+    def _has_work(self) -> Self:
+        if not self.analyses:
+            raise ValueError(f"name at least one analysis: {', '.join(ANALYSES)}")
+        return self
+
+    @property
+    def analyses(self) -> dict[str, Any]:
+        """The settings of each analysis that the study names."""
+        return {name: getattr(self, name) for name in ANALYSES if getattr(self, name, None)}
+
+
+class _TextLoader(yaml.SafeLoader):
+    """Leaves values as text for the schema to convert, so `007` and `no` stay as typed."""
+
+    yaml_implicit_resolvers = {  # noqa: RUF012
+        first: [(tag, rule) for tag, rule in resolvers if tag.endswith((":null", ":merge"))]
+        for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = []
+        for key, _ in node.value:
+            if key.value in seen:
+                raise yaml.MarkedYAMLError(
+                    None, None, f"'{key.value}' is given twice", key.start_mark
+                )
+            seen.append(key.value)
+        return super().construct_mapping(node, deep)
+
+
+def load_study(path: Path) -> Study:
+    path = Path(path)
+    try:
+        if path.stat().st_size > LARGEST_STUDY_FILE:
+            raise InputError(f"{path} is over 1 MB, which is too large for a study file.")
+        keys = yaml.load(path.read_bytes(), _TextLoader)
+    except OSError as error:
+        raise InputError(f"Cannot read the study file {path}: {error.strerror}.") from None
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InputError(f"{path.name}{line}: {error.problem}.") from None
+    except yaml.YAMLError:
+        raise InputError(f"{path.name} is not text in UTF-8. Save it as UTF-8.") from None
+    if not isinstance(keys, dict):
+        raise InputError(f"{path.name} is not a study file. `hivcohort init` writes an example.")
+    try:
+        return Study.model_validate(keys, context={"folder": path.parent})
+    except ValidationError as error:
+        raise InputError(*explain(error, f"{path.name}: ")) from None
+
+
+def explain(error: ValidationError, prefix: str = "") -> list[str]:
+    return list(dict.fromkeys(prefix + _sentence(problem) for problem in error.errors()))
+
+
+def _sentence(problem: Mapping[str, Any]) -> str:
+    key = ".".join(str(part) for part in problem["loc"])
+    match problem["type"]:
+        case "extra_forbidden":
+            return f"`{key}` is not a known key. {problem['input']}"
+        case "missing":
+            return f"`{key}` is missing."
+        case "value_error":
+            fault = str(problem["ctx"]["error"]).rstrip(".")
+        case "tuple_type" | "list_type":
+            fault = "should be a list, such as [a, b]"
+        case "model_type" | "dict_type":
+            fault = "should be a block of keys, indented below it"
+        case _:
+            fault = problem["msg"].removeprefix("Input ")
+    return f"`{key}`: {fault}." if key else f"{fault}."

@@ -1,0 +1,51 @@
+"""Writing outputs: whole or not at all, and with users' text kept as text."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import pandas as pd
+
+# A spreadsheet runs a cell that starts like this, unless the cell is a plain number.
+FORMULA = r"^\s*[=+\-@]|^[\t\r]"
+NUMBER = r"[+-]?\d+\.?\d*(?:[eE][+-]?\d+)?"
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """A temporary path that takes the place of `path` only if the block finishes."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_text(text: str, path: Path) -> None:
+    with atomic(path) as partial:
+        partial.write_text(text, encoding="utf-8")
+
+
+def write_pickle(value: object, path: Path) -> None:
+    with atomic(path) as partial:
+        pd.to_pickle(value, partial)
+
+
+def write_csv(table: pd.DataFrame, path: Path) -> None:
+    """Write a table in which an apostrophe disarms any text that would run as a formula."""
+    safe = table.copy(deep=False)
+    for name, column in table.items():
+        if column.dtype.kind == "O":
+            codes, labels = pd.factorize(column)
+            safe[name] = _disarmed(pd.Index(labels)).array.take(codes, allow_fill=True)
+    safe.columns = _disarmed(table.columns)
+    with atomic(path) as partial:
+        safe.to_csv(partial, index=False, lineterminator="\n", float_format="%.10g")
+
+
+def _disarmed(labels: pd.Index) -> pd.Index:
+    text = labels.astype("str")
+    return text.where(~text.str.contains(FORMULA) | text.str.fullmatch(NUMBER), "'" + text)

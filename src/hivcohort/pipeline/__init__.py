@@ -1,0 +1,7 @@
+"""What the workflow's rules call. An analysis plugs in by its modules' names:
+
+`inputs.Inputs`      the keys that cleaning reads
+`settings.Settings`  those and the keys of the methods, with `tasks()` listing the fits
+`prepare.prepare`    inputs -> `Cohort`
+`section.build`      cohort, settings and fits -> `Section` of the report
+"""

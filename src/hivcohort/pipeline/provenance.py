@@ -1,0 +1,38 @@
+"""provenance.json: what went in, and which software made the results."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from hivcohort.config import Study
+from hivcohort.crosscheck import SUBSAMPLE_SEED
+from hivcohort.pipeline.fingerprints import checksum
+from hivcohort.versions import software
+
+FORMAT_VERSION = 1
+
+
+def provenance(study: Study, study_file: Path) -> dict[str, Any]:
+    # Relative, since a full path names the analyst's machine and differs on a cluster.
+    relative = {
+        str(path): os.path.relpath(path, study_file.resolve().parent) for path in study.files()
+    }
+    resolved = json.loads(
+        study.model_dump_json(context="shareable", by_alias=True, exclude_none=True),
+        object_hook=lambda keys: {
+            key: relative.get(value, value) if isinstance(value, str) else value
+            for key, value in keys.items()
+        },
+    )
+    return {
+        "format_version": FORMAT_VERSION,
+        "inputs": [
+            {"file": name, "sha256": checksum(Path(path))}
+            for path, name in relative.items()
+            if Path(path).is_file()
+        ],
+        "study": resolved,
+        "seeds": {"crosscheck_subsample": SUBSAMPLE_SEED},
+        "versions": software(with_r="r" in study.engines),
+    }

@@ -1,0 +1,59 @@
+"""Gather every fit into the tidy tables."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from hivcohort.crosscheck import crosscheck
+from hivcohort.files import write_csv
+from hivcohort.results import ESTIMATE_COLUMNS, Fit, Key, select
+
+FIT_COLUMNS = ["engine", "status", "n_people", "n_observations", "log_likelihood"]
+CURVE_COLUMNS = ["outcome", "engine", "group", "time", "estimate", "conf_low", "conf_high"]
+
+
+def read_fits(files: Iterable[Path]) -> list[Fit]:
+    """R's main fit is the one to quote only where Python has none."""
+    fits = [fit for file in files for fit in pd.read_pickle(file)]
+    quoted = {fit.key[:3] for fit in select(fits, engine="python", primary=True)}
+    return [
+        replace(fit, primary=False) if fit.engine == "r" and fit.key[:3] in quoted else fit
+        for fit in fits
+    ]
+
+
+def fits_table(fits: Sequence[Fit]) -> pd.DataFrame:
+    rows = [
+        (*fit.key, *(getattr(fit, name) for name in FIT_COLUMNS), " ".join(fit.messages))
+        for fit in fits
+    ]
+    return pd.DataFrame(rows, columns=[*Key._fields, *FIT_COLUMNS, "messages"])
+
+
+def write_tables(cohort_files: dict[str, Path], fit_files: list[Path], folder: Path) -> None:
+    fits = read_fits(fit_files)
+    flows = {name: pd.read_pickle(file).flow for name, file in cohort_files.items()}
+    curves = [
+        fit.details["curves"].assign(outcome=fit.key.outcome, engine=fit.engine)[CURVE_COLUMNS]
+        for fit in select(fits, variant="main")
+        if "curves" in fit.details
+    ]
+    tables = {
+        "estimates": pd.DataFrame(
+            [row for fit in fits for row in fit.rows()], columns=ESTIMATE_COLUMNS
+        ),
+        "fits": fits_table(fits),
+        "crosscheck": crosscheck(fits),
+        "flow": pd.concat(flows, names=["analysis"]).reset_index(level=0)
+        if flows
+        else pd.DataFrame(columns=["analysis"]),
+        "curves": pd.concat(curves) if curves else pd.DataFrame(columns=CURVE_COLUMNS),
+        "timings": pd.DataFrame(
+            [(*fit.key, fit.engine, round(fit.seconds, 5)) for fit in fits],
+            columns=[*Key._fields, "engine", "seconds"],
+        ),
+    }
+    for name, table in tables.items():
+        write_csv(table, folder / f"{name}.csv")

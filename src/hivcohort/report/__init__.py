@@ -1,0 +1,1 @@
+"""Templates and the shared look of figures. The report reads results and fits nothing."""

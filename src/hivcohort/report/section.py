@@ -1,0 +1,73 @@
+"""One analysis's part of the report."""
+
+import re
+from base64 import b64encode
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from hivcohort.crosscheck import APPROXIMATE, SAME, overall
+from hivcohort.report.page import environment
+from hivcohort.report.style import to_svg
+from hivcohort.results import Fit
+from hivcohort.versions import software
+
+AGREEMENT = {
+    "agree": "R agrees",
+    "differ": "R differs",
+    "engine_failed": "R could not confirm it",
+    "not_comparable": "not checked against R",
+}
+
+
+@dataclass
+class Section:
+    """`template` has the blocks `answer`, which opens the report, and `body`."""
+
+    title: str
+    template: str
+    summary: list[str]  # plain lines for the terminal
+    context: dict[str, Any] = field(default_factory=dict)
+    figures: dict[str, Figure] = field(default_factory=dict)
+    # By file name: tables for anyone, and tables that must stay under restricted/.
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    restricted: dict[str, pd.DataFrame] = field(default_factory=dict)
+
+
+def verdict(checks: pd.DataFrame, fit: Fit) -> str:
+    """R's verdict on a main fit, from the same objective wherever R had it."""
+    model = checks[(checks["outcome"] == fit.key.outcome) & (checks["method"] == fit.key.method)]
+    for kind in (SAME, APPROXIMATE):
+        for variant in ("main", "subsample"):
+            rows = model[(model["variant"] == variant) & (model["comparison"] == kind)]
+            if len(rows):
+                return overall(rows["verdict"])
+    return "not_comparable"
+
+
+def agreement(checks: pd.DataFrame, fit: Fit) -> str:
+    return AGREEMENT[verdict(checks, fit)]
+
+
+def render(section: Section, name: str) -> tuple[dict[str, Any], dict[str, str]]:
+    """The section's HTML, in parts, and its figures as SVG."""
+    drawings = {label: to_svg(figure) for label, figure in section.figures.items()}
+    templates = environment()
+    templates.globals |= {
+        "images": {label: b64encode(svg.encode()).decode() for label, svg in drawings.items()},
+        "tables": section.tables,
+        "overall": overall,
+        "verdict": verdict,
+        "agreement": agreement,
+        "software": software,
+    }
+    page = templates.get_template(section.template).render(section.context)
+    answer, body = page.split("<!-- body -->")
+    numbers = count(1)
+    body = re.sub("<h3>", lambda _: f'<h3 id="{name}-{next(numbers)}">', body)
+    headings = re.findall(r'<h3 id="([\w-]+)">(.*?)</h3>', body)
+    parts = {"name": name, "title": section.title, "summary": section.summary}
+    return parts | {"answer": answer, "body": body, "headings": headings}, drawings

@@ -1,0 +1,62 @@
+"""The look of every figure. Series differ by dash and marker, so colour is never needed."""
+
+from io import StringIO
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.figure import Figure
+
+INK, MUTED, FAINT, ACCENT = "#1b2430", "#66707d", "#c5cad1", "#0b5c8a"
+COLOURS = (ACCENT, "#c4531b", "#1d7f5f", "#8a4f9e", "#946f00", INK)
+DASHES = ("-", (0, (5, 2)), (0, (1.2, 1.4)), (0, (6, 1.5, 1.2, 1.5)), (0, (9, 3)))
+MARKERS = ("o", "s", "^", "D", "v", "P", "X")
+WIDTH = 7.6
+
+STYLE: dict[Any, Any] = {
+    "font.size": 9,
+    "text.parse_math": False,  # a user's label may hold dollar signs
+    "text.color": INK,
+    "axes.edgecolor": MUTED,
+    "axes.labelcolor": INK,
+    "axes.linewidth": 0.7,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlesize": 9.5,
+    "axes.titleweight": "bold",
+    "axes.titlelocation": "left",
+    "xtick.color": MUTED,
+    "ytick.color": MUTED,
+    "xtick.labelcolor": INK,
+    "ytick.labelcolor": INK,
+    "legend.frameon": False,
+    "legend.handlelength": 2.8,
+    "lines.linewidth": 1.6,
+    "lines.markersize": 5,
+    "svg.hashsalt": "hivcohort",
+    "svg.fonttype": "path",
+}
+
+
+def panels(
+    rows: int = 1, columns: int = 1, height: float = 3.2, **sharing: Any
+) -> tuple[Figure, np.ndarray]:
+    """A figure as wide as the page, and its axes in a flat array."""
+    mpl.rcParams.update(STYLE)
+    figure = Figure(figsize=(WIDTH, height), layout="constrained")
+    return figure, figure.subplots(rows, columns, squeeze=False, **sharing).ravel()
+
+
+def line(index: int) -> dict[str, Any]:
+    return {"color": COLOURS[index % len(COLOURS)], "linestyle": DASHES[index % len(DASHES)]}
+
+
+def marker(index: int) -> dict[str, Any]:
+    return {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)]}
+
+
+def to_svg(figure: Figure) -> str:
+    svg = StringIO()
+    unsigned = dict.fromkeys(("Date", "Creator", "Format", "Type"))
+    figure.savefig(svg, format="svg", dpi=170, metadata=unsigned)
+    return svg.getvalue()

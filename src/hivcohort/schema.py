@@ -1,0 +1,87 @@
+"""Building blocks of the study file. Nothing here may import pandas or NumPy."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    ValidationInfo,
+    WrapSerializer,
+    model_validator,
+)
+
+Engine = Literal["python", "r"]
+
+
+class Keys(BaseModel):
+    """A part of the study file, in which an unknown key is an error."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        coerce_numbers_to_str=True,
+        allow_inf_nan=False,
+        defer_build=True,
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _suggest_known_keys(cls, given: Any) -> Any:
+        """Let an unknown key carry its suggestion, so that other problems are still listed."""
+        if not isinstance(given, dict):
+            return given
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        return {
+            str(key): value if key in known else did_you_mean(str(key), known)
+            for key, value in given.items()
+        }
+
+    def files(self) -> list[Path]:
+        """Every file that these keys name, at any depth."""
+        return sorted(set(_paths(self.model_dump())))
+
+
+def did_you_mean(word: str, choices: list[str]) -> str:
+    """A sentence that names the nearest choice, or lists them all."""
+    lowered = {choice.lower(): choice for choice in choices}
+    if close := get_close_matches(word.lower(), lowered, n=1):
+        return f"Did you mean '{lowered[close[0]]}'?"
+    return f"The choices are: {', '.join(choices)}."
+
+
+def _paths(value: Any) -> Iterator[Path]:
+    if isinstance(value, Path):
+        yield value
+    elif isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _paths(item)
+
+
+def _beside_study(path: Path, info: ValidationInfo) -> Path:
+    return ((info.context or {}).get("folder", Path()) / path.expanduser()).resolve()
+
+
+File = Annotated[Path, AfterValidator(_beside_study)]
+
+# Marks a key whose value may hold person ids or dates, which provenance.json must leave out.
+CONFIDENTIAL = WrapSerializer(
+    lambda value, dump, info: "(left out)" if value and info.context == "shareable" else dump(value)
+)
+
+
+@dataclass(frozen=True)
+class Task:
+    """One workflow job for each engine: `module.run(cohort, settings, engine, **arguments)`.
+
+    It is rerun when `module`, or anything that it imports from this package, changes.
+    """
+
+    name: str
+    module: str
+    engines: tuple[Engine, ...] = ("python", "r")
+    arguments: tuple[tuple[str, str], ...] = ()
