@@ -1,0 +1,47 @@
+"""Simulated studies that a study file can ask for."""
+
+from pydantic import Field
+
+from hivcohort.schema import Keys
+
+
+class Scenario(Keys):
+    """The defaults are the paper's first scenario. Every SD is on the natural log scale."""
+
+    # People in all if paired, and in each condition if not.
+    people: int = Field(12, ge=2, le=1_000_000)
+    paired: bool = True
+    # The typical person's copies per million cells in the reference condition.
+    rate: float = Field(3.0, gt=0, le=1e9)
+    sd_baseline: float = Field(0.75, ge=0, le=10)
+    # The typical person's rate in the other condition, over that in the reference.
+    ratio: float = Field(0.25, gt=0, le=1e6)
+    sd_change: float = Field(0.75, ge=0, le=10)
+    # Between a person's baseline and their change.
+    correlation: float = Field(0.0, ge=-1, le=1)
+    # Noise in the true rate from one sample to the next.
+    sd_sample: float = Field(0.0, ge=0, le=10)
+    # Cells in a sample: uniform, within this share of `input` on either side.
+    input: float = Field(1e6, gt=0, le=1e12)
+    input_spread: float = Field(0.0, ge=0, lt=1)
+    # Measurement error in counts above zero, which makes them non-integer.
+    sd_error: float = Field(0.0, ge=0, le=10)
+    replicates: int = Field(1, ge=1, le=1000)
+    # The chance that a person has no sample in the other condition.
+    missing: float = Field(0.0, ge=0, lt=1)
+
+    def without_effect(self) -> "Scenario":
+        """The null scenario: nobody changes."""
+        return self.model_copy(update={"ratio": 1.0, "sd_change": 0.0})
+
+
+# The blocks of the paper's Table 1, in its order. Without their effect, they give its Table 2.
+PAPER = {
+    "fixed_input": Scenario(),
+    "fixed_input_with_error": Scenario(sd_error=0.3),
+    "varying_input": Scenario(input_spread=0.5),
+    "varying_input_with_error": Scenario(input_spread=0.5, sd_error=0.3),
+}
+
+# The same effect in everyone, seen through noise between samples.
+SAMPLE_NOISE = Scenario(sd_baseline=0.5, sd_change=0.0, sd_sample=0.7)
