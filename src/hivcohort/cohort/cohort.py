@@ -16,3 +16,5 @@ class Cohort:
     # By file name: tables for anyone, and tables that must stay under restricted/.
     shareable: dict[str, pd.DataFrame] = field(default_factory=dict)
     restricted: dict[str, pd.DataFrame] = field(default_factory=dict)
+    # What an analysis knows of each person beyond the clean tables, with the column `id`.
+    people: pd.DataFrame = field(default_factory=pd.DataFrame)

@@ -1,10 +1,16 @@
 """The keys of `setpoint:` that cleaning reads."""
 
-from hivcohort.schema import Keys
+from typing import Literal
+
+from hivcohort.cohort.keys import CohortKeys, Series
 
 
-class Inputs(Keys):
-    data: dict[str, str]
+class ViralLoads(Series):
+    scale: Literal["copies", "log10"] = "copies"
+
+
+class Inputs(CohortKeys):
+    data: ViralLoads
     group: str | None = None
-    covariates: tuple[str, ...] = ()
+    window: tuple[float, float] = (15, 365)
     cutoff: float = 120
