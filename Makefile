@@ -8,7 +8,7 @@ SPEC := $(or $(PINS),envs/environment.yaml)
 FETCHED := .bootstrap/micromamba/bin/micromamba
 CONDA := $(shell command -v micromamba || command -v mamba || command -v conda || echo $(FETCHED))
 
-.PHONY: demo env test test-cluster lint format bench reproduce pins
+.PHONY: demo env test test-install test-cluster lint format bench reproduce pins
 
 demo: env
 	.conda/bin/snakemake --cores $(CORES) --quiet rules host
@@ -17,7 +17,16 @@ demo: env
 env: .conda/.ready
 
 test: env
-	.conda/bin/pytest --numprocesses $(CORES)
+	.conda/bin/pytest --numprocesses $(CORES) --ignore tests/install --ignore tests/cluster
+
+test-install: env
+	.conda/bin/pytest tests/install
+
+test-cluster: env
+	tests/cluster/one-node-slurm .conda/bin/pytest tests/cluster
+
+reproduce: env
+	.conda/bin/hivcohort run docs/papers/study.yaml --output results/papers --cores $(CORES)
 
 lint: env
 	.conda/bin/ruff check .

@@ -2,7 +2,7 @@ from pathlib import Path
 
 from hivcohort.pipeline.jobs import job
 
-with job(snakemake.log[0]):
+with job(snakemake) as study:
     from hivcohort.pipeline.fitting import clean
 
-    clean(Path(snakemake.params.study), snakemake.wildcards.analysis, *map(Path, snakemake.output))
+    clean(study, snakemake.wildcards.analysis, *map(Path, snakemake.output))

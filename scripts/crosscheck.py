@@ -2,7 +2,7 @@ from pathlib import Path
 
 from hivcohort.pipeline.jobs import job
 
-with job(snakemake.log[0]):
+with job(snakemake):
     from hivcohort.pipeline.tables import write_tables
 
     cohorts = {Path(file).parent.name: Path(file) for file in snakemake.input.cohorts}

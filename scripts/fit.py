@@ -2,8 +2,8 @@ from pathlib import Path
 
 from hivcohort.pipeline.jobs import job
 
-with job(snakemake.log[0]):
+with job(snakemake) as study:
     from hivcohort.pipeline.fitting import fit
 
-    files = Path(snakemake.input.cohort), Path(snakemake.output.fits)
-    fit(Path(snakemake.params.study), *snakemake.wildcards, *files)
+    names = snakemake.wildcards.analysis, snakemake.wildcards.task, snakemake.wildcards.engine
+    fit(study, *names, Path(snakemake.input.cohort), Path(snakemake.output.fits))

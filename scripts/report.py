@@ -2,8 +2,10 @@ from pathlib import Path
 
 from hivcohort.pipeline.jobs import job
 
-with job(snakemake.log[0]):
-    from hivcohort.pipeline.publish import publish
+with job(snakemake) as study:
+    from hivcohort.pipeline.publish import publish, tidy
 
-    sections = {Path(file).parent.name: Path(file) for file in snakemake.input.sections}
-    publish(Path(snakemake.params.study), sections, Path(snakemake.output.report).parent)
+    folder = Path(snakemake.output.report).parent
+    sections = list(map(Path, snakemake.input.sections))
+    tidy(folder, [file.parent.name for file in sections], list(map(Path, snakemake.input.work)))
+    publish(study, sections, folder)

@@ -2,9 +2,9 @@ from pathlib import Path
 
 from hivcohort.pipeline.jobs import job
 
-with job(snakemake.log[0]):
+with job(snakemake) as study:
     from hivcohort.pipeline.sections import analysis_section, write_section
 
-    name, (cohort, *fits) = snakemake.wildcards.analysis, map(Path, snakemake.input)
-    section = analysis_section(Path(snakemake.params.study), name, cohort, fits)
+    name, fits = snakemake.wildcards.analysis, list(map(Path, snakemake.input.fits))
+    section = analysis_section(study, name, Path(snakemake.input.cohort), fits)
     write_section(section, name, *map(Path, snakemake.output))

@@ -11,6 +11,9 @@ from hivcohort import ANALYSES
 from hivcohort.errors import InputError
 from hivcohort.schema import Engine, Keys
 from hivcohort.setpoint.settings import Settings as SetPoint
+from hivcohort.simulation.settings import Simulation, Simulations
+from hivcohort.single_copy.settings import Settings as SingleCopy
+from hivcohort.trajectories.settings import Settings as Trajectories
 
 LARGEST_STUDY_FILE = 1_000_000
 
@@ -19,12 +22,28 @@ class Study(Keys):
     title: str = "HIV cohort study"
     engines: tuple[Engine, ...] = Field(("python", "r"), min_length=1)
     setpoint: SetPoint | None = None
+    single_copy: SingleCopy | None = None
+    trajectories: Trajectories | None = None
+    simulations: Simulations | None = None
 
     @model_validator(mode="after")
     def _has_work(self) -> Self:
-        if not self.analyses:
-            raise ValueError(f"name at least one analysis: {', '.join(ANALYSES)}")
+        if not (self.analyses or self.simulations):
+            raise ValueError(f"name at least one of {', '.join(ANALYSES)} and simulations")
+        for name, simulation in (self.simulations or {}).items():
+            if simulation.like_study and simulation.analysis not in self.analyses:
+                needed = f"`{simulation.analysis}:`"
+                raise ValueError(f"`simulations.{name}` mimics a {needed} that the study lacks")
         return self
+
+    def engines_of(self, simulation: Simulation | None = None) -> list[Engine]:
+        """Each once, and Python first."""
+        return sorted(set((simulation and simulation.engines) or self.engines))
+
+    @property
+    def uses_r(self) -> bool:
+        parts = [*([None] if self.analyses else []), *(self.simulations or {}).values()]
+        return any("r" in self.engines_of(part) for part in parts)
 
     @property
     def analyses(self) -> dict[str, Any]:
@@ -62,6 +81,8 @@ def load_study(path: Path) -> Study:
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(f"{path.name}{line}: {error.problem}.") from None
+    except RecursionError:
+        raise InputError(f"{path.name} is nested too deeply to be a study file.") from None
     except yaml.YAMLError:
         raise InputError(f"{path.name} is not text in UTF-8. Save it as UTF-8.") from None
     if not isinstance(keys, dict):
@@ -91,4 +112,5 @@ def _sentence(problem: Mapping[str, Any]) -> str:
             fault = "should be a block of keys, indented below it"
         case _:
             fault = problem["msg"].removeprefix("Input ")
-    return f"`{key}`: {fault}." if key else f"{fault}."
+    fault += "" if fault.endswith("?") else "."
+    return f"`{key}`: {fault}" if key else fault

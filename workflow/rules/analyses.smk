@@ -4,7 +4,8 @@
 
 rule clean:
     input:
-        raw_files,
+        raw=raw_files,
+        fingerprint=fingerprint("{analysis}.clean"),
     output:
         cohort=WORK / "{analysis}/cohort.pickle",
         tables=directory(RESTRICTED / "clean/{analysis}"),
@@ -13,9 +14,9 @@ rule clean:
     priority: 2
     conda:
         "../../envs/environment.yaml"
-    params:
-        study=str(STUDY),
-        fingerprint=lambda wildcards: plan().clean_fingerprint(wildcards.analysis),
+    resources:
+        mem_mb=memory,
+        runtime=minutes,
     message:
         "Cleaning the data for {wildcards.analysis}"
     script:
@@ -25,6 +26,7 @@ rule clean:
 rule fit:
     input:
         cohort=rules.clean.output.cohort,
+        fingerprint=fingerprint("{analysis}.{task}.{engine}"),
     output:
         fits=WORK / "{analysis}/{task}.{engine}.pickle",
     log:
@@ -32,9 +34,9 @@ rule fit:
     priority: 1
     conda:
         "../../envs/environment.yaml"
-    params:
-        study=str(STUDY),
-        fingerprint=lambda wildcards: plan().fit_fingerprint(*wildcards),
+    resources:
+        mem_mb=memory,
+        runtime=minutes,
     message:
         "Fitting {wildcards.analysis} {wildcards.task} in {wildcards.engine}"
     script:
@@ -44,7 +46,8 @@ rule fit:
 rule section:
     input:
         cohort=rules.clean.output.cohort,
-        fits=lambda wildcards: fit_files(wildcards.analysis),
+        fits=fit_files,
+        fingerprint=fingerprint("{analysis}.section"),
     output:
         html=WORK / "{analysis}/section.json",
         figures=directory(OUTPUT / "figures/{analysis}"),
@@ -54,9 +57,9 @@ rule section:
         LOGS / "{analysis}/section.log",
     conda:
         "../../envs/environment.yaml"
-    params:
-        study=str(STUDY),
-        fingerprint=lambda wildcards: plan().section_fingerprint(wildcards.analysis),
+    resources:
+        mem_mb=memory,
+        runtime=minutes,
     message:
         "Drawing the figures for {wildcards.analysis}"
     script:

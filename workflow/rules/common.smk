@@ -5,12 +5,24 @@ from functools import cache
 from pathlib import Path
 
 DEMO = Path("config/study.yaml")
-STUDY = Path(config.get("study") or DEMO)
-OUTPUT = Path(config.get("output") or ("results" if STUDY == DEMO else STUDY.parent / "results"))
+TABLES = ("estimates", "fits", "crosscheck", "flow", "curves", "timings")
+
+
+def study_file():
+    """A study may also be given as Snakemake's own --configfile."""
+    if "study" in config:
+        return Path(str(config["study"]))
+    others = sorted(set(config) - {"output"})
+    if others and not workflow.configfiles:
+        raise SystemExit(f"Unknown config key `{others[0]}`. Name the study as `study=FILE`.")
+    return Path(workflow.configfiles[-1]) if others else DEMO
+
+
+STUDY = study_file()
+OUTPUT = Path(str(config.get("output") or (Path() if STUDY == DEMO else STUDY.parent) / "results"))
 RESTRICTED = OUTPUT / "restricted"
 WORK = RESTRICTED / "work"
 LOGS = RESTRICTED / "logs"
-TABLES = ("estimates", "fits", "crosscheck", "flow", "curves", "timings")
 
 
 wildcard_constraints:
@@ -26,19 +38,98 @@ def plan():
     from hivcohort.pipeline.plan import Plan
 
     try:
-        if STUDY == DEMO:
+        if STUDY == DEMO and DEMO.is_file():
             from hivcohort.example import ensure_data
 
             ensure_data(DEMO)
-        return Plan(STUDY)
+        jobs = Plan(STUDY)
+        jobs.check(OUTPUT)
+        jobs.fingerprints
     except InputError as error:
         raise SystemExit(str(error)) from None
+    config["planned"] = str(STUDY), STUDY.read_bytes()
+    return jobs
+
+
+def fingerprint(job):
+    """An input function for the fingerprint of `job`, whose name may hold wildcards."""
+
+    def file(wildcards):
+        name = job.format(**wildcards)
+        return str(WORK / "fingerprints" / name / plan().fingerprints[name])
+
+    return file
+
+
+def every_fingerprint(wildcards):
+    return [fingerprint(job)(wildcards) for job in plan().fingerprints]
 
 
 def raw_files(wildcards):
     # Their checksums are in the fingerprint, so their dates do not matter.
-    return [ancient(path) for path in plan().files(wildcards.analysis)]
+    return [ancient(str(path)) for path in plan().files(wildcards.analysis)]
 
 
-def fit_files(analysis):
-    return [WORK / analysis / f"{task}.{engine}.pickle" for task, engine in plan().fits(analysis)]
+def cohort_files(_):
+    return [WORK / analysis / "cohort.pickle" for analysis in plan().analyses]
+
+
+def fit_files(wildcards):
+    """Of one analysis if the job has one, else of them all."""
+    analyses = [wildcards.analysis] if "analysis" in wildcards.keys() else plan().analyses
+    return [
+        WORK / analysis / f"{task}.{engine}.pickle"
+        for analysis in analyses
+        for task, engine in plan().fits(analysis)
+    ]
+
+
+def scenario_file(analysis):
+    return WORK / f"simulations/{analysis}.scenario.pickle"
+
+
+def batch_inputs(wildcards):
+    series = plan().series[wildcards.series]
+    return {
+        "fingerprint": fingerprint(f"simulations.{series.analysis}.{{engine}}")(wildcards),
+        "scenario": [scenario_file(series.analysis)] if series.like_study else [],
+    }
+
+
+def simulation_files(_):
+    batches = [WORK / "simulations" / batch.file for batch in plan().batches]
+    return [*batches, *map(scenario_file, plan().mimicked)]
+
+
+def section_files(_):
+    return [WORK / name / "section.json" for name in plan().sections]
+
+
+def section_folders(_):
+    folders = [OUTPUT / kind / name for name in plan().sections for kind in ("figures", "tables")]
+    return [*folders, *(RESTRICTED / "clean" / name for name in plan().analyses)]
+
+
+# What a job asks of a cluster grows with its input, and doubles on each retry.
+
+
+def memory(wildcards, input, attempt):
+    return int((2000 + 20 * input.size_mb) * 2 ** (attempt - 1))
+
+
+def minutes(wildcards, input, attempt):
+    return int((30 + input.size_mb) * 2 ** (attempt - 1))
+
+
+def batch_memory(wildcards, input, attempt):
+    from hivcohort.simulation.settings import people
+
+    return memory(wildcards, input, attempt) + people(plan().series[wildcards.series]) // 50
+
+
+def batch_minutes(wildcards, input, attempt):
+    from hivcohort.simulation.batches import seconds
+
+    runs = int(wildcards.last) - int(wildcards.first) + 1
+    expected = seconds(plan().series[wildcards.series], wildcards.engine, runs) / 60
+    return minutes(wildcards, input, attempt) + int(5 * expected * 2 ** (attempt - 1))

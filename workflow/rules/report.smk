@@ -1,19 +1,19 @@
-# In:  every analysis's cohort, fits and section
+# In:  every analysis's cohort and fits, and every section
 # Out: the tidy tables with the cross-check, report.html and provenance.json
 
 
 rule crosscheck:
     input:
-        cohorts=lambda _: [WORK / name / "cohort.pickle" for name in plan().analyses],
-        fits=lambda _: [file for name in plan().analyses for file in fit_files(name)],
+        cohorts=cohort_files,
+        fits=fit_files,
+        fingerprint=fingerprint("crosscheck"),
     output:
         [OUTPUT / f"{name}.csv" for name in TABLES],
     log:
         LOGS / "crosscheck.log",
+    localrule: True
     conda:
         "../../envs/environment.yaml"
-    params:
-        fingerprint=lambda _: plan().report_fingerprint(),
     message:
         "Cross-checking the engines"
     script:
@@ -22,18 +22,19 @@ rule crosscheck:
 
 rule report:
     input:
-        sections=lambda _: [WORK / name / "section.json" for name in plan().analyses],
+        sections=section_files,
+        tables=rules.crosscheck.output,
+        work=lambda _: [*cohort_files(_), *fit_files(_), *simulation_files(_)],
+        fingerprint=fingerprint("report"),
     output:
         report=OUTPUT / "report.html",
         provenance=OUTPUT / "provenance.json",
         summary=WORK / "summary.txt",
     log:
         LOGS / "report.log",
+    localrule: True
     conda:
         "../../envs/environment.yaml"
-    params:
-        study=str(STUDY),
-        fingerprint=lambda _: plan().report_fingerprint(),
     message:
         "Writing the report"
     script:

@@ -6,14 +6,18 @@ import sys
 from collections.abc import Iterator
 from functools import cache
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 
 from hivcohort.errors import InputError
+from hivcohort.r import bridge
 
 SOURCE = Path(__file__).parents[2]
 IMPORT = re.compile(r"^\s*from (hivcohort[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 SIBLING = re.compile(r"\"(\w+\.R)\"")
 LIBRARIES = ("numpy", "scipy", "pandas")
+# These import every analysis, but reach a job only through its settings, which are hashed.
+PLANNERS = (SOURCE / "hivcohort/config.py", SOURCE / "hivcohort/pipeline/plan.py")
 
 
 def fingerprint(*parts: object) -> str:
@@ -29,9 +33,16 @@ def checksum(path: Path) -> str:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
 
 
-def code(*modules: str) -> str:
+@cache
+def code(*modules: str, engine: str = "python") -> str:
     """Of these modules, all that they import from this package, and the libraries' versions."""
-    return fingerprint([checksum(path) for path in sources(*modules)], _library_versions())
+    paths = [path for path in sources(*modules) if engine == "r" or not _serves_r(path)]
+    versions = _library_versions(), r_packages() if engine == "r" else None
+    return fingerprint([checksum(path) for path in paths], versions)
+
+
+def _serves_r(path: Path) -> bool:
+    return path.suffix == ".R" or path.parent == SOURCE / "hivcohort/r"
 
 
 def templates() -> str:
@@ -43,9 +54,11 @@ def templates() -> str:
 
 @cache
 def r_packages() -> str:
-    """Of the environment's own R packages, without the cost of starting R."""
-    installed = Path(sys.prefix, "conda-meta").glob("r-*.json")
-    return fingerprint(sorted(path.name for path in installed))
+    """Says how to get R if it is missing. Only an R outside the environment must be started."""
+    if not find_spec("rpy2"):
+        raise InputError(f"The R engine needs rpy2, which is not installed. {bridge.HOW_TO_GET_R}")
+    installed = sorted(path.name for path in Path(sys.prefix, "conda-meta").glob("r-*.json"))
+    return fingerprint(installed or bridge.versions())
 
 
 def sources(*modules: str) -> list[Path]:
@@ -53,7 +66,7 @@ def sources(*modules: str) -> list[Path]:
     waiting = [path for module in modules if (path := _file(module))]
     while waiting:
         path = waiting.pop()
-        if path not in found:
+        if path not in found and path not in PLANNERS:
             found.add(path)
             waiting += _needs(path)
     return sorted(found)
@@ -64,7 +77,12 @@ def _needs(path: Path) -> list[Path]:
     if path.suffix != ".py":
         return []
     text = path.read_text(encoding="utf-8")
-    return [*_imported(text), *(path.with_name(name) for name in SIBLING.findall(text))]
+    started = [path.with_name("worker.py")] if path == Path(bridge.__file__) else []
+    return [
+        *_imported(text),
+        *started,
+        *filter(Path.is_file, map(path.with_name, SIBLING.findall(text))),
+    ]
 
 
 def _imported(text: str) -> Iterator[Path]:

@@ -1,10 +1,13 @@
 """Run the workflow for `hivcohort run`, with progress in place of Snakemake's own output."""
 
 import fcntl
+import json
 import os
 import re
+import signal
 import subprocess
 import sys
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,122 +16,123 @@ from typing import TextIO
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from hivcohort.config import load_study
 from hivcohort.errors import InputError
+from hivcohort.pipeline.plan import Plan
 from hivcohort.resources import shipped
 
 STEPS = re.compile(r"(?P<completed>\d+) of (?P<total>\d+) steps")
 JOB = re.compile(r"Job \d+: (?P<description>.*)")
 # With these, the user wants to read what Snakemake says.
-VERBOSE = {
-    "-n",
-    "--dry-run",
-    "--dryrun",
-    "--dag",
-    "--rulegraph",
-    "--summary",
-    "--verbose",
-    "--help",
-}
+VERBOSE = re.compile(r"-n\w*|-h|--(dry-?run|dag|\w+graph|(detailed-)?summary|list.*|verbose|help)")
 
 
 def launch(
     study_file: Path, output: Path, cores: int | None, profile: str | None, options: Sequence[str]
 ) -> str | None:
     """Returns the summary of the results, unless `options` asked for Snakemake's own output."""
-    _refuse_to_overwrite([study_file.resolve(), *load_study(study_file).files()], output)
+    Plan(study_file).check(output)
     # Snakemake works in restricted/, so that its logs and metadata stay there too.
     restricted = output / "restricted"
+    config = restricted / ".workflow.json"
     command = [
-        *(
-            sys.executable,
-            "-P",
-            "-m",
-            "snakemake",
-            "--snakefile",
-            str(shipped("workflow/Snakefile")),
-        ),
-        *("--directory", str(restricted), "--config", f"study={study_file.resolve()}", "output=.."),
-        *("--rerun-incomplete", "--nolock", "--scheduler", "greedy"),
+        *(sys.executable, "-P", "-m", "snakemake"),
+        *("--snakefile", str(shipped("workflow/Snakefile")), "--configfile", str(config)),
+        *("--directory", str(restricted), "--scheduler", "greedy"),
         *(["--profile", _profile(profile)] if profile else []),
         *(["--cores", str(cores or "all")] if cores or not profile else []),
-        *options,
+        *("--rerun-incomplete", "--nolock", *options),
     ]
-    with _exclusive(restricted):
-        if VERBOSE.intersection(options):
-            if subprocess.run(command, check=False).returncode:
-                raise InputError("Snakemake stopped. Its messages are above.")
+    with _exclusive(restricted) as lock:
+        study = study_file.parent.resolve() / study_file.name
+        config.write_text(json.dumps({"study": str(study), "output": ".."}))
+        if any(VERBOSE.fullmatch(option) for option in options):
+            with _started(command, lock, None) as snakemake:
+                if snakemake.wait():
+                    raise InputError("Snakemake stopped. Its messages are above.")
             return None
-        _run(command, restricted / "logs")
+        _run(command, lock, restricted / "logs")
     summary = restricted / "work/summary.txt"
     return summary.read_text(encoding="utf-8") if summary.is_file() else None
-
-
-def _refuse_to_overwrite(inputs: Iterable[Path], output: Path) -> None:
-    tables = ("estimates", "fits", "crosscheck", "flow", "curves", "timings")
-    ours = {*(f"{name}.csv" for name in tables), "figures", "tables", "restricted"}
-    for path in inputs:
-        if path.is_relative_to(output) and ours.intersection(path.relative_to(output).parts[:1]):
-            raise InputError(f"The results would overwrite {path}. Choose another --output folder.")
 
 
 def _profile(name: str) -> str:
     """A folder of the user's, one of ours, or a name for Snakemake to look up."""
     folders = (Path(name), shipped("workflow/profiles") / name)
-    return next((str(folder.resolve()) for folder in folders if folder.is_dir()), name)
+    return next((str(f.resolve()) for f in folders if any(f.glob("config*.yaml"))), name)
 
 
 @contextmanager
-def _exclusive(restricted: Path) -> Iterator[None]:
-    """Unlike Snakemake's lock, this one goes with a killed run."""
+def _exclusive(restricted: Path) -> Iterator[TextIO]:
+    """Unlike Snakemake's own lock, this one ends with a killed run."""
     try:
         restricted.parent.mkdir(parents=True, exist_ok=True)
         restricted.mkdir(mode=0o770, exist_ok=True)
         (restricted / "logs").mkdir(exist_ok=True)
         lock = (restricted / ".lock").open("w")
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            print(f"Waiting for another run that writes to {restricted.parent}", file=sys.stderr)
+            fcntl.flock(lock, fcntl.LOCK_EX)
     except OSError as error:
         raise InputError(f"Cannot write to {restricted.parent}: {error.strerror}.") from None
     with lock:
-        try:
-            fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except (BlockingIOError, PermissionError):
-            raise InputError(f"Another run is writing to {restricted.parent}.") from None
-        yield
+        yield lock
 
 
-def _run(command: list[str], logs: Path) -> None:
+@contextmanager
+def _started(
+    command: list[str], lock: TextIO, log: TextIO | None
+) -> Iterator[subprocess.Popen[bytes]]:
+    """Snakemake shares the lock and, if we are stopped, gets the time to cancel its jobs."""
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
+    snakemake = subprocess.Popen(
+        command, env=os.environ | {"PATH": path}, stdout=log, stderr=log, pass_fds=[lock.fileno()]
+    )
+    stops = []
+
+    def stop(number: int, _: object) -> None:
+        stops.append(number)
+        if not (number == signal.SIGINT and os.isatty(0)):  # Ctrl-C has reached it already
+            snakemake.send_signal(signal.SIGINT)
+
+    handlers = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield snakemake
+    finally:
+        snakemake.wait()
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+    if stops:
+        raise InputError("Stopped. The same command carries on from the jobs that finished.")
+
+
+def _run(command: list[str], lock: TextIO, logs: Path) -> None:
     for stale in logs.rglob("*.error"):
         stale.unlink()
     log = logs / "snakemake.log"
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
-    with (
-        log.open("w", encoding="utf-8", buffering=1) as record,
-        subprocess.Popen(
-            command,
-            env=os.environ | {"PATH": path},
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            errors="replace",
-        ) as snakemake,
-    ):
-        _show_progress(snakemake.stdout or [], record)
+    with log.open("w") as record, _started(command, lock, record) as snakemake:
+        if sys.stderr.isatty():
+            _show_progress(_lines_as_written(log, snakemake))
     if snakemake.returncode:
         causes = {file.read_text(encoding="utf-8") for file in logs.rglob("*.error")}
-        tail = log.read_text(encoding="utf-8").splitlines()[-8:]
+        tail = log.read_text(encoding="utf-8", errors="replace").splitlines()[-8:]
         raise InputError(*sorted(causes) or [f"Snakemake stopped. The end of {log}:", *tail])
 
 
-def _show_progress(lines: Iterable[str], record: TextIO) -> None:
-    console = Console(stderr=True)
+def _lines_as_written(log: Path, writer: subprocess.Popen[bytes]) -> Iterator[str]:
+    with log.open(encoding="utf-8", errors="replace") as lines:
+        while writer.poll() is None:
+            yield from lines
+            time.sleep(0.05)
+
+
+def _show_progress(lines: Iterable[str]) -> None:
     columns = (BarColumn(24), MofNCompleteColumn(), TimeElapsedColumn())
     description = TextColumn("{task.description}", markup=False)
-    with Progress(
-        *columns, description, console=console, transient=True, disable=not console.is_terminal
-    ) as bar:
+    with Progress(*columns, description, console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task("Planning", total=None)
         for line in lines:
-            record.write(line)
             if steps := STEPS.match(line):
                 bar.update(task, completed=int(steps["completed"]), total=int(steps["total"]))
             elif job := JOB.match(line):

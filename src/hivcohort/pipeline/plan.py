@@ -5,17 +5,36 @@ from importlib import import_module
 from pathlib import Path
 
 from hivcohort.config import load_study
-from hivcohort.pipeline.fingerprints import checksum, code, fingerprint, r_packages, templates
-from hivcohort.schema import Task
+from hivcohort.errors import InputError
+from hivcohort.pipeline.fingerprints import checksum, code, fingerprint, templates
+from hivcohort.schema import Engine, Task
+from hivcohort.simulation.batches import Batch, batches
+from hivcohort.simulation.settings import Series
+
+TABLES = ("estimates", "fits", "crosscheck", "flow", "curves", "timings")
+RESULTS = (
+    *("report.html", "provenance.json", "figures", "tables", "restricted"),
+    *(f"{name}.csv" for name in TABLES),
+)
 
 
 class Plan:
     def __init__(self, study_file: Path) -> None:
+        self.study_file = study_file
         self.study = load_study(study_file)
+        self.analyses = list(self.study.analyses)
+        self.simulations = self.study.simulations or {}
+        self.sections = [*self.analyses, *(["simulations"] if self.simulations else [])]
 
-    @cached_property
-    def analyses(self) -> list[str]:
-        return list(self.study.analyses)
+    def check(self, output: Path) -> None:
+        """Stop before any job if the results would replace an input, or if R is missing."""
+        for path in (self.study_file.resolve(), *self.study.files()):
+            if any(path.is_relative_to(output.resolve() / name) for name in RESULTS):
+                raise InputError(
+                    f"The results would overwrite {path}. Choose another output folder."
+                )
+        if self.study.uses_r:
+            code(engine="r")
 
     def files(self, analysis: str) -> list[Path]:
         """Those that exist. Cleaning names the others, beside any further problems."""
@@ -24,39 +43,94 @@ class Plan:
     def task(self, analysis: str, name: str) -> Task:
         return next(task for task in self.study.analyses[analysis].tasks() if task.name == name)
 
-    def fits(self, analysis: str) -> list[tuple[str, str]]:
+    def fits(self, analysis: str) -> list[tuple[str, Engine]]:
         """The task and engine of each job."""
         tasks = self.study.analyses[analysis].tasks()
         return [
             (t.name, engine) for t in tasks for engine in t.engines if engine in self.study.engines
         ]
 
-    def clean_fingerprint(self, analysis: str) -> str:
-        keys = set(import_module(f"hivcohort.{analysis}.inputs").Inputs.model_fields)
-        return fingerprint(
-            self.study.analyses[analysis].model_dump_json(include=keys),
-            [checksum(path) for path in self.files(analysis)],
-            code(f"hivcohort.{analysis}.prepare", "hivcohort.pipeline.fitting"),
-        )
+    @cached_property
+    def series(self) -> dict[str, Series]:
+        return {series.name: series for each in self.simulations.values() for series in each.series}
 
-    def fit_fingerprint(self, analysis: str, name: str, engine: str) -> str:
-        return fingerprint(
-            self.clean_fingerprint(analysis),
-            self.study.analyses[analysis].model_dump_json(),
-            code(self.task(analysis, name).module),
-            r_packages() if engine == "r" else None,
+    @cached_property
+    def batches(self) -> list[Batch]:
+        """Simulations that ask for the same runs share them."""
+        wanted = (
+            batch
+            for simulation in self.simulations.values()
+            for series in simulation.series
+            for engine in self.study.engines_of(simulation)
+            for batch in batches(simulation, series, engine)
         )
+        return list(dict.fromkeys(wanted))
 
-    def section_fingerprint(self, analysis: str) -> str:
-        return fingerprint(
-            [self.fit_fingerprint(analysis, *job) for job in self.fits(analysis)],
-            code(f"hivcohort.{analysis}.section", "hivcohort.pipeline.sections"),
+    @cached_property
+    def mimicked(self) -> list[str]:
+        """The analyses that a simulation takes its scenario from."""
+        return sorted({each.analysis for each in self.simulations.values() if each.like_study})
+
+    @cached_property
+    def fingerprints(self) -> dict[str, str]:
+        """By job: a hash of the settings, data and code that it uses, beside other jobs' files."""
+        jobs = {}
+        for analysis in self.analyses:
+            jobs |= self._analysis_fingerprints(analysis)
+        jobs["crosscheck"] = fingerprint(list(jobs), code("hivcohort.pipeline.tables"))
+        if self.simulations:
+            jobs |= self._simulation_fingerprints()
+        jobs["report"] = fingerprint(
+            self.study.model_dump_json(),
+            code("hivcohort", "hivcohort.pipeline.publish"),
             templates(),
         )
+        return jobs
 
-    def report_fingerprint(self) -> str:
-        return fingerprint(
-            self.study.model_dump_json(),
-            [self.section_fingerprint(analysis) for analysis in self.analyses],
-            code("hivcohort.pipeline.tables", "hivcohort.pipeline.publish"),
-        )
+    def _analysis_fingerprints(self, analysis: str) -> dict[str, str]:
+        settings = self.study.analyses[analysis]
+        inputs = set(import_module(f"hivcohort.{analysis}.inputs").Inputs.model_fields)
+        # Which methods run decides which jobs there are, and changes none of them.
+        keys = settings.model_dump_json(exclude={"methods"})
+        jobs = {
+            f"{analysis}.clean": fingerprint(
+                settings.model_dump_json(include=inputs),
+                [checksum(path) for path in self.files(analysis)],
+                code(f"hivcohort.{analysis}.prepare", "hivcohort.pipeline.fitting"),
+            ),
+            f"{analysis}.section": fingerprint(
+                settings.model_dump_json(),
+                self.fits(analysis),
+                code(f"hivcohort.{analysis}.section", "hivcohort.pipeline.sections"),
+                templates(),
+            ),
+        }
+        for name, engine in self.fits(analysis):
+            task = self.task(analysis, name)
+            jobs[f"{analysis}.{name}.{engine}"] = fingerprint(
+                keys, task, code(task.module, engine=engine)
+            )
+        return jobs
+
+    def _simulation_fingerprints(self) -> dict[str, str]:
+        """A batch's settings are in its file's name, so its fingerprint holds only code."""
+        jobs = {
+            "simulations.section": fingerprint(
+                self.study.model_dump_json(include={"simulations", "engines"}),
+                code("hivcohort.simulation.section", "hivcohort.pipeline.sections"),
+                templates(),
+            )
+        }
+        for analysis in self.mimicked:
+            jobs[f"simulations.{analysis}.mimic"] = fingerprint(
+                self.study.analyses[analysis].model_dump_json(),
+                self.fits(analysis),
+                code(f"hivcohort.{analysis}.replicate", "hivcohort.simulation.mimic"),
+            )
+        for simulation in self.simulations.values():
+            modules = [f"hivcohort.{simulation.analysis}.{m}" for m in ("simulate", "replicate")]
+            for engine in self.study.engines_of(simulation):
+                jobs[f"simulations.{simulation.analysis}.{engine}"] = code(
+                    "hivcohort.simulation.runs", *modules, engine=engine
+                )
+        return jobs

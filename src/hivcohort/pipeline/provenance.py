@@ -25,6 +25,10 @@ def provenance(study: Study, study_file: Path) -> dict[str, Any]:
             for key, value in keys.items()
         },
     )
+    simulations = {
+        name: {"seed": each.seed, "streams": [series.stream for series in each.series]}
+        for name, each in (study.simulations or {}).items()
+    }
     return {
         "format_version": FORMAT_VERSION,
         "inputs": [
@@ -33,6 +37,6 @@ def provenance(study: Study, study_file: Path) -> dict[str, Any]:
             if Path(path).is_file()
         ],
         "study": resolved,
-        "seeds": {"crosscheck_subsample": SUBSAMPLE_SEED},
-        "versions": software(with_r="r" in study.engines),
+        "seeds": {"crosscheck_subsample": SUBSAMPLE_SEED, "simulations": simulations},
+        "versions": software(with_r=study.uses_r),
     }

@@ -18,11 +18,10 @@ SECTION_FOLDERS = (
 )
 
 
-def publish(study_file: Path, section_files: dict[str, Path], folder: Path) -> None:
+def publish(study_file: Path, section_files: list[Path], folder: Path) -> None:
     study = load_study(study_file)
-    sections = [json.loads(file.read_text(encoding="utf-8")) for file in section_files.values()]
+    sections = [json.loads(file.read_text(encoding="utf-8")) for file in section_files]
     record = provenance(study, study_file)
-    _remove_other_sections(folder, keep=section_files)
     write_text(json.dumps(record, indent=2, ensure_ascii=False) + "\n", folder / "provenance.json")
     summary = "\n".join(line for section in sections for line in section["summary"])
     write_text(summary, folder / "restricted/work/summary.txt")
@@ -30,7 +29,13 @@ def publish(study_file: Path, section_files: dict[str, Path], folder: Path) -> N
     write_text(page.render(study=study, sections=sections, record=record), folder / "report.html")
 
 
-def _remove_other_sections(folder: Path, keep: Collection[str]) -> None:
-    for name in {*ANALYSES, "simulations"}.difference(keep):
+def tidy(folder: Path, sections: Collection[str], work_files: Collection[Path]) -> None:
+    """Remove what the study no longer asks for, and what a killed job left half written."""
+    for name in {*ANALYSES, "simulations"}.difference(sections):
         for parent in SECTION_FOLDERS:
             shutil.rmtree(folder / parent / name, ignore_errors=True)
+    unwanted = set(folder.glob("restricted/work/*/*.pickle")).difference(work_files)
+    for pattern in (".*.csv.*.partial", ".report.html.*.partial", "restricted/work/**/.*.partial"):
+        unwanted.update(folder.glob(pattern))
+    for file in unwanted:
+        file.unlink(missing_ok=True)
