@@ -1,0 +1,117 @@
+"""Distributions of an observation given its linear predictor and one parameter of spread.
+
+Predictors have a row for each node of a quadrature rule: (nodes, observations).
+"""
+
+from math import exp, lgamma
+from typing import Protocol
+
+import numpy as np
+from scipy.special import digamma, gammaln, log_ndtr
+
+from hivcohort.numerics import Flags, Floats
+from hivcohort.numerics.quadrature import LOG_ROOT_TWO_PI
+
+# Above this size, differences of gamma functions lose more digits than Stirling's series does.
+STIRLING_SIZE = 200.0
+LEAST_DISPERSION = 1e-14
+
+
+class Family(Protocol):
+    def density(self, predictor: Floats, spread: float) -> tuple[Floats, Floats, Floats]:
+        """The log density, and its derivatives by the predictor and by the spread."""
+
+    def bend(self, predictor: Floats, spread: float) -> tuple[Floats, Floats]:
+        """The first derivative by the predictor, and minus the second."""
+
+    def sharpness(self, spread: float) -> float:
+        """One over the distance in the predictor across which the density can fall away."""
+
+
+class NegativeBinomial:
+    """Log link and variance mu + (spread mu)^2, so that a spread of zero is the Poisson.
+
+    Counts need not be whole numbers.
+    """
+
+    def __init__(self, counts: Floats) -> None:
+        self.counts = counts
+        self.log_factorials = gammaln(counts + 1)
+
+    def density(self, predictor: Floats, spread: float) -> tuple[Floats, Floats, Floats]:
+        y, size = self.counts, 1 / (spread * spread + LEAST_DISPERSION)
+        constant, constant_by_size = self._gamma_ratio(size)
+        mean = np.exp(predictor)
+        excess = np.log1p(mean / size)
+        damped = (y + size) * mean / (mean + size)
+        value = y * predictor - (y + size) * excess + (constant - self.log_factorials)
+        by_size = damped / size - excess + constant_by_size
+        return value, y - damped, by_size * (-2 * spread * size * size)
+
+    def bend(self, predictor: Floats, spread: float) -> tuple[Floats, Floats]:
+        size = 1 / (spread * spread + LEAST_DISPERSION)
+        mean = np.exp(predictor)
+        total = mean + size
+        damped = (self.counts + size) * mean / total
+        return self.counts - damped, damped * size / total
+
+    def twist(self, predictor: Floats, spread: float) -> tuple[Floats, Floats, Floats]:
+        """For Laplace's gradient: the curvature by the predictor, then `bend` by the spread."""
+        slope, curvature = self.bend(predictor, spread)
+        mean = np.exp(predictor)
+        share = 1 / (1 + spread * spread * mean)
+        scale = 2 * spread * mean * share
+        return (
+            curvature * (2 * share - 1),
+            -scale * slope,
+            scale * (self.counts * share - 2 * curvature),
+        )
+
+    def sharpness(self, spread: float) -> float:
+        return 1.0
+
+    def _gamma_ratio(self, size: float) -> tuple[Floats, Floats]:
+        """log(Gamma(y + size) / Gamma(size) / size^y), and its derivative by the size."""
+        y, total = self.counts, self.counts + size
+        if size < STIRLING_SIZE:
+            return (
+                gammaln(total) - (lgamma(size) + y * np.log(size)),
+                digamma(total) - (digamma(size) + y / size),
+            )
+        growth, gap = np.log1p(y / size), y / (size * total)
+        return (
+            (total - 0.5) * growth - y - gap / 12,
+            growth - gap * (total - 0.5 - (1 / size + 1 / total) / 12),
+        )
+
+
+class CensoredNormal:
+    """Normal with log SD `spread`. A censored observation lies somewhere below its value."""
+
+    def __init__(self, values: Floats, censored: Flags) -> None:
+        self.values, self.censored = values, np.flatnonzero(censored)
+
+    def density(self, predictor: Floats, spread: float) -> tuple[Floats, Floats, Floats]:
+        z = (self.values - predictor) * exp(-spread)
+        value, pull = -0.5 * z * z - (spread + LOG_ROOT_TWO_PI), z.copy()
+        value[..., self.censored], hazard = _lower_tail(z[..., self.censored])
+        pull[..., self.censored] = -hazard
+        by_spread = pull * z - 1
+        by_spread[..., self.censored] += 1
+        return value, pull * exp(-spread), by_spread
+
+    def bend(self, predictor: Floats, spread: float) -> tuple[Floats, Floats]:
+        pull = (self.values - predictor) * exp(-spread)
+        below, curvature = pull[self.censored], np.ones(len(pull))
+        hazard = _lower_tail(below)[1]
+        pull[self.censored], curvature[self.censored] = -hazard, hazard * (hazard + below)
+        return pull * exp(-spread), curvature * exp(-2 * spread)
+
+    def sharpness(self, spread: float) -> float:
+        return exp(-spread) if len(self.censored) else 0.0
+
+
+def _lower_tail(z: Floats) -> tuple[Floats, Floats]:
+    """The log of the normal distribution function, and its derivative."""
+    log_tail = log_ndtr(z)
+    return log_tail, np.exp(-0.5 * z * z - LOG_ROOT_TWO_PI - log_tail)

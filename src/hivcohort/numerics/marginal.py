@@ -1,0 +1,90 @@
+"""Maximum likelihood for independent clusters, whose random effects are integrated out.
+
+SDs enter with a sign, which the likelihood ignores. An SD of zero is then an ordinary maximum
+that the search reaches quickly, and there the information is that of the limiting model.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from hivcohort.numerics import Floats, Integers
+from hivcohort.numerics.optimiser import maximise, observed_information, positive_inverse
+
+# Parameters (p,) -> the log-likelihood of some clusters, and each one's score (clusters, p).
+Block = Callable[[Floats], tuple[float, Floats]]
+
+NEWTON_STEPS = 100
+# How far, in squared posterior SDs, a rule's centre may be from the mode. Quadrature is hardly
+# affected, and a centre that stays put keeps differences of the gradient smooth.
+OFF_CENTRE = {"quadrature": 0.1, "laplace": 1e-17}
+RESTARTS = 3
+LEFT_TO_GAIN = 1e-5
+SADDLE = -1e-3
+
+
+class Likelihood:
+    """A sum of blocks, each small enough to stay in the processor's cache."""
+
+    def __init__(self, blocks: Sequence[Block]) -> None:
+        self.blocks = blocks
+        self.scores = np.empty((0, 0))
+
+    def __call__(self, parameters: Floats) -> tuple[float, Floats]:
+        values, scores = zip(*[block(parameters) for block in self.blocks], strict=True)
+        self.scores = np.concatenate(scores)
+        return sum(values), self.scores.sum(axis=0)
+
+    def rough_information(self, parameters: Floats) -> Floats:
+        """From the scores at the last point, with a little added for when clusters are few."""
+        return self.scores.T @ self.scores + np.eye(len(parameters))
+
+
+@dataclass(frozen=True)
+class Solution:
+    likelihood: Likelihood
+    parameters: Floats  # (p,)
+    value: float
+    covariance: Floats  # (p, p)
+    scores: Floats  # (clusters, p)
+    converged: bool
+
+
+def split(cluster: Integers, clusters: int) -> Iterator[slice]:
+    """The rows of this many clusters at a time. Clusters are numbered in order, from 0."""
+    edges = np.searchsorted(cluster, np.arange(0, cluster[-1] + 1, clusters))
+    return (slice(*ends) for ends in pairwise([*edges, len(cluster)]))
+
+
+def solve(blocks: Iterable[Block], start: Floats) -> Solution:
+    """Climb from `start`, and again if the search stalls or stops at a saddle."""
+    likelihood = Likelihood(list(blocks))
+    information: Floats | Callable[[Floats], Floats] = likelihood.rough_information
+    for _ in range(RESTARTS):
+        found = maximise(likelihood, start, information, longest_step=1.0)
+        information = observed_information(likelihood, found, step=1e-5)
+        covariance = positive_inverse(information)
+        if not np.isfinite(found.value + information.sum()):
+            converged = False
+            break
+        curvatures, directions = np.linalg.eigh(information)
+        at_saddle = curvatures[0] < SADDLE
+        converged = not at_saddle and found.gradient @ covariance @ found.gradient < LEFT_TO_GAIN
+        if converged:
+            break
+        start = found.parameters + 0.2 * at_saddle * directions[:, 0]
+    return Solution(
+        likelihood, found.parameters, found.value, covariance, likelihood.scores, bool(converged)
+    )
+
+
+def nodes_for(width: float, sd: float, most: int) -> int:
+    """Enough Gauss-Hermite nodes for an error of about 1e-6 in a cluster's log-likelihood.
+
+    A posterior is skewed where it is wide beside the fall in the density, and has a long tail
+    where the prior is too. Both are in units of that fall. Rules come in few sizes.
+    """
+    wanted = 8 + 6 * width * (width + sd)
+    return next((n for n in (9, 12, 16, 22, 30, 42, 60, 90) if wanted <= n < most), most)

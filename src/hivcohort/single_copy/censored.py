@@ -1,0 +1,82 @@
+"""Method C: normal log rates, with a zero censored below one copy."""
+
+from math import exp, hypot, log
+from pathlib import Path
+
+import numpy as np
+from scipy.special import ndtr
+
+from hivcohort import r
+from hivcohort.cohort.cohort import Cohort
+from hivcohort.errors import NotEstimable
+from hivcohort.numerics import Floats
+from hivcohort.numerics.families import CensoredNormal
+from hivcohort.numerics.marginal import Solution, solve
+from hivcohort.results import Fit, Term
+from hivcohort.schema import Engine
+from hivcohort.single_copy import jobs, likelihoods
+from hivcohort.single_copy.method import EXACT, Estimate, Estimator, Method, Spread
+from hivcohort.single_copy.samples import Samples
+from hivcohort.single_copy.settings import Settings
+
+SOURCE = Path(__file__).with_name("censored.R")
+
+
+def _log_copies(copies: Floats) -> CensoredNormal:
+    return CensoredNormal(np.log(np.where(copies == 0, 1.0, copies)), copies == 0)
+
+
+def _solve(samples: Samples) -> Solution:
+    coefficients, sd = likelihoods.rough_fit(samples)
+    start = [*coefficients, log(sd), sd] if samples.clustered else [*coefficients, log(sd)]
+    solution = solve(likelihoods.person_intercepts(samples, _log_copies), np.array(start))
+    _spread(solution.parameters[len(coefficients) :])
+    return likelihoods.converged(solution)
+
+
+def _spread(parameters: Floats) -> Spread:
+    """From the log of the residual SD and, if there is one, the SD between people."""
+    residual = Term("sd_residual", exp(parameters[0]), kind="sd")
+    if residual.estimate < likelihoods.NEGLIGIBLE / 100:
+        raise NotEstimable("The counts above zero fit exactly, so the likelihood has no maximum.")
+    if len(parameters) == 1:
+        return Spread((residual,))
+    person = Term("sd_person", likelihoods.zeroed(parameters[1]), kind="sd")
+    return Spread((person, residual), () if person.estimate else (likelihoods.NO_PERSON_EFFECT,))
+
+
+def _python(samples: Samples) -> Estimate:
+    return likelihoods.from_solution(samples, _solve(samples), _spread)
+
+
+def _survreg(samples: Samples) -> Estimate:
+    reply = r.call(SOURCE, "tobit", **likelihoods.for_r(samples))
+    return likelihoods.from_reply(samples, reply, _spread(reply["log_sd"]))
+
+
+def _integrate(samples: Samples) -> Estimate:
+    return likelihoods.confirmed(samples, _solve(samples), _spread, "censored_normal")
+
+
+def _estimators(samples: Samples) -> list[Estimator]:
+    if samples.clustered:
+        return [
+            Estimator("quadrature", "python", EXACT, _python),
+            Estimator("integrate", "r", EXACT, _integrate, most_people=500),
+        ]
+    return [
+        Estimator("exact", "python", EXACT, _python),
+        Estimator("survreg", "r", EXACT, _survreg, most_people=200_000),
+    ]
+
+
+def _chance_of_zero(samples: Samples, estimate: Estimate) -> Floats:
+    sd = hypot(*(term.estimate for term in estimate.spread.terms))
+    return ndtr(-likelihoods.log_counts(samples, estimate) / sd)
+
+
+CENSORED = Method("C", _estimators, chance_of_zero=_chance_of_zero)
+
+
+def run(cohort: Cohort, settings: Settings, engine: Engine) -> list[Fit]:
+    return jobs.run(CENSORED, cohort, settings, engine)

@@ -1,0 +1,62 @@
+"""One run of a simulation: the fits of a simulated study, and the truth that they aim at."""
+
+from collections.abc import Sequence
+from math import log, sqrt
+
+import numpy as np
+import pandas as pd
+
+from hivcohort.cohort.cohort import Cohort
+from hivcohort.errors import InputError
+from hivcohort.results import Fit
+from hivcohort.schema import Engine
+from hivcohort.single_copy import api
+from hivcohort.single_copy.contrasts import with_z_intervals
+from hivcohort.single_copy.samples import samples_of
+from hivcohort.single_copy.scenarios import Scenario
+from hivcohort.single_copy.settings import Settings
+from hivcohort.single_copy.simulate import CELLS_PER_RATE
+
+METHODS = tuple(api.METHODS)
+
+
+def analyse(data: pd.DataFrame, scenario: Scenario, method: str, engine: Engine) -> list[Fit]:
+    """The main fit and, for D, the variant "z": the interval in the paper's tables."""
+    fit = api.fit(data, method, engine)
+    return [fit, with_z_intervals(fit)] if method == "D" else [fit]
+
+
+def truth(scenario: Scenario) -> dict[str, float]:
+    """The typical person's change, by which the paper scores every method."""
+    return {"log_ratio": log(scenario.ratio)}
+
+
+def like_study(cohort: Cohort, settings: Settings, fits: Sequence[Fit]) -> Scenario:
+    """The study's size and inputs, with Method E's estimates for its first comparison.
+
+    E is refitted without covariates, since simulated people have none.
+    """
+    data = cohort.tables["copies"]
+    data = data[data["condition"].isin(data["condition"].cat.categories[:2])]
+    fit, samples = api.fit(data, "E", interval="t"), samples_of(data)
+    if not np.isfinite(fit["log_ratio"].estimate):
+        raise InputError("A simulation like this study needs a finite ratio from Method E.")
+    before, after = fit["sd_reference"].estimate, fit["sd_other"].estimate
+    covariance = before * after * (fit["correlation"].estimate if "correlation" in fit else 1.0)
+    sd_change = sqrt(max(before**2 + after**2 - 2 * covariance, 0))
+    correlation = (covariance - before**2) / (before * sd_change) if before * sd_change else 0.0
+    sizes, cells = samples.people_by_condition, samples.input.mean()
+    return Scenario(
+        people=max(sizes[0] if samples.paired else round(sizes.mean()), 2),
+        paired=samples.paired,
+        # In units of the study's mean input, whatever that is measured in.
+        rate=np.exp(fit["log_rate"].estimate) * cells,
+        input=CELLS_PER_RATE,
+        input_spread=min(sqrt(3) * samples.input.std() / cells, 0.9),
+        sd_baseline=before,
+        ratio=fit["ratio"].estimate,
+        sd_change=sd_change,
+        correlation=np.clip(correlation, -1, 1),
+        replicates=round(len(samples.copies) / sizes.sum()),
+        missing=max(1 - sizes[1] / sizes[0], 0) if samples.paired else 0,
+    )

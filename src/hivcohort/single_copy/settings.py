@@ -1,0 +1,39 @@
+"""The `single_copy:` section of the study file."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from hivcohort.schema import Task
+from hivcohort.single_copy.inputs import Inputs
+
+Letter = Literal["A", "B", "C", "D", "E"]
+
+TASKS: dict[Letter, Task] = {
+    "A": Task("A", "hivcohort.single_copy.log_rates", arguments=(("letter", "A"),)),
+    "B": Task("B", "hivcohort.single_copy.log_rates", arguments=(("letter", "B"),)),
+    "C": Task("C", "hivcohort.single_copy.censored"),
+    "D": Task("D", "hivcohort.single_copy.negative_binomial"),
+    "E": Task("E", "hivcohort.single_copy.lognormal"),
+}
+
+
+class Settings(Inputs):
+    methods: tuple[Letter, ...] = Field(tuple(TASKS), min_length=1)
+    headline: Letter | None = None
+    # A sensitivity analysis lowers this many of each condition's highest rates to the next.
+    winsorise: int = Field(0, ge=0)
+
+    @model_validator(mode="after")
+    def _headline_runs(self) -> Self:
+        if self.headline and self.headline not in self.methods:
+            raise ValueError(f"the headline, {self.headline}, must be among the `methods`")
+        return self
+
+    def tasks(self) -> list[Task]:
+        return [task for letter, task in TASKS.items() if letter in self.methods]
+
+    def preference(self, paired: bool) -> list[str]:
+        """The methods, starting with the one to quote. The design decides, never the results."""
+        order = (self.headline or "") + ("EDCBA" if paired else "DECBA")
+        return [letter for letter in dict.fromkeys(order) if letter in self.methods]
