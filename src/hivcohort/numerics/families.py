@@ -7,9 +7,10 @@ from math import exp, lgamma
 from typing import Protocol
 
 import numpy as np
-from scipy.special import digamma, gammaln, log_ndtr
+from scipy.special import digamma, gammaln
 
-from hivcohort.numerics import Flags, Floats
+from hivcohort.numerics import Floats
+from hivcohort.numerics.normal import lower_tail
 from hivcohort.numerics.quadrature import LOG_ROOT_TWO_PI
 
 # Above this size, differences of gamma functions lose more digits than Stirling's series does.
@@ -86,32 +87,29 @@ class NegativeBinomial:
 
 
 class CensoredNormal:
-    """Normal with log SD `spread`. A censored observation lies somewhere below its value."""
+    """Normal with log SD `spread`. `side` is -1 where the truth lies somewhere below the value,
+    1 where it lies above, and 0 where it was observed."""
 
-    def __init__(self, values: Floats, censored: Flags) -> None:
-        self.values, self.censored = values, np.flatnonzero(censored)
+    def __init__(self, values: Floats, side: np.ndarray) -> None:
+        self.values, self.censored = values, np.flatnonzero(side)
+        self.side = side[self.censored].astype(float)
 
     def density(self, predictor: Floats, spread: float) -> tuple[Floats, Floats, Floats]:
         z = (self.values - predictor) * exp(-spread)
         value, pull = -0.5 * z * z - (spread + LOG_ROOT_TWO_PI), z.copy()
-        value[..., self.censored], hazard = _lower_tail(z[..., self.censored])
-        pull[..., self.censored] = -hazard
+        value[..., self.censored], hazard = lower_tail(-self.side * z[..., self.censored])
+        pull[..., self.censored] = self.side * hazard
         by_spread = pull * z - 1
         by_spread[..., self.censored] += 1
         return value, pull * exp(-spread), by_spread
 
     def bend(self, predictor: Floats, spread: float) -> tuple[Floats, Floats]:
         pull = (self.values - predictor) * exp(-spread)
-        below, curvature = pull[self.censored], np.ones(len(pull))
-        hazard = _lower_tail(below)[1]
-        pull[self.censored], curvature[self.censored] = -hazard, hazard * (hazard + below)
+        inside, curvature = -self.side * pull[self.censored], np.ones(len(pull))
+        hazard = lower_tail(inside)[1]
+        pull[self.censored] = self.side * hazard
+        curvature[self.censored] = hazard * (hazard + inside)
         return pull * exp(-spread), curvature * exp(-2 * spread)
 
     def sharpness(self, spread: float) -> float:
         return exp(-spread) if len(self.censored) else 0.0
-
-
-def _lower_tail(z: Floats) -> tuple[Floats, Floats]:
-    """The log of the normal distribution function, and its derivative."""
-    log_tail = log_ndtr(z)
-    return log_tail, np.exp(-0.5 * z * z - LOG_ROOT_TWO_PI - log_tail)

@@ -20,6 +20,7 @@ NEWTON_STEPS = 100
 # How far, in squared posterior SDs, a rule's centre may be from the mode. Quadrature is hardly
 # affected, and a centre that stays put keeps differences of the gradient smooth.
 OFF_CENTRE = {"quadrature": 0.1, "laplace": 1e-17}
+RULE_SIZES = (5, 7, 9, 12, 15, 19, 24, 32, 44, 60, 90)
 RESTARTS = 3
 LEFT_TO_GAIN = 1e-5
 SADDLE = -1e-3
@@ -80,11 +81,11 @@ def solve(blocks: Iterable[Block], start: Floats) -> Solution:
     )
 
 
-def nodes_for(width: float, sd: float, most: int) -> int:
-    """Enough Gauss-Hermite nodes for an error of about 1e-6 in a cluster's log-likelihood.
+def nodes_for(breadth: float, most: int) -> int:
+    """Enough Gauss-Hermite nodes for an error below about 1e-5 in a cluster's log-likelihood.
 
-    A posterior is skewed where it is wide beside the fall in the density, and has a long tail
-    where the prior is too. Both are in units of that fall. Rules come in few sizes.
+    `breadth` is the posterior's SD times the prior's, each in units of the distance across which
+    the density falls away: the first makes the posterior skewed, and the second its tail long.
     """
-    wanted = 8 + 6 * width * (width + sd)
-    return next((n for n in (9, 12, 16, 22, 30, 42, 60, 90) if wanted <= n < most), most)
+    wanted = 4.5 + 3.5 * breadth**0.5 + 4.5 * breadth
+    return next((nodes for nodes in RULE_SIZES if wanted <= nodes < most), most)

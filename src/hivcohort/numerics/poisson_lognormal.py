@@ -13,18 +13,19 @@ from scipy.special import gammaln
 from hivcohort.numerics import Floats, Integers
 from hivcohort.numerics.marginal import NEWTON_STEPS, OFF_CENTRE, nodes_for
 from hivcohort.numerics.quadrature import LOG_ROOT_TWO_PI, gauss_hermite, posterior
+from hivcohort.numerics.segments import Segments
 
-MOST_NODES = 90
+MOST_NODES = 120
 IDENTITY = np.eye(2)
 
 
 @cache
-def _grid(nodes: int) -> tuple[Floats, Floats]:
-    """The product rule without its corners: points (2, q) and log weights (q,)."""
-    points, log_weights = gauss_hermite(nodes)
-    index = np.indices((nodes, nodes)).reshape(2, -1)
-    index = index[:, np.hypot(*points[index]) < 1.1 * points[-1]]
-    return points[index], log_weights[index].sum(axis=0) - 2 * LOG_ROOT_TWO_PI
+def _grid(across: int, along: int) -> tuple[Floats, Floats]:
+    """A product rule without its corners: 1, x, y, x^2 and y^2 (5, q), and log weights (q,)."""
+    (x, x_weights), (y, y_weights) = gauss_hermite(across), gauss_hermite(along)
+    i, j = np.nonzero(np.hypot(x[:, None] / (x[-1] + 2), y / (y[-1] + 2)) < 1)
+    powers = np.array([np.ones(len(i)), x[i], y[j], x[i] ** 2, y[j] ** 2])
+    return powers, x_weights[i] + y_weights[j] - 2 * LOG_ROOT_TWO_PI
 
 
 class PoissonLognormal:
@@ -43,8 +44,7 @@ class PoissonLognormal:
     ) -> None:
         self.counts, self.design, self.offset = counts, design, offset
         self.basis = basis.reshape(-1, 4)
-        cluster = cluster - cluster[0]
-        self.starts = np.searchsorted(cluster, np.arange(cluster[-1] + 1))
+        cluster, self.starts, _ = Segments.of(cluster)
         self.cell = 2 * cluster + side
         self.totals = self._by_cell(counts)
         self.log_factorials = gammaln(counts + 1).sum()
@@ -66,8 +66,8 @@ class PoissonLognormal:
         by_row = self.counts - rates * ((self.totals - residuals) / exposure).take(self.cell)
         scores[:, :columns] = np.add.reduceat(self.design * by_row[:, None], self.starts)
         scores[:, columns:] = by_root.reshape(-1, 4) @ self.basis.T
-        value += self.counts @ fixed + np.vdot(self.totals, self.modes @ root) - means.sum()
-        return value - self.log_factorials, scores
+        value += self.counts @ fixed + np.vdot(self.totals @ root - self.modes / 2, self.modes)
+        return value - means.sum() - self.log_factorials, scores
 
     def _by_cell(self, by_row: Floats) -> Floats:
         return np.bincount(self.cell, by_row, 2 * len(self.starts)).reshape(-1, 2)
@@ -91,21 +91,27 @@ class PoissonLognormal:
     def _integrate(
         self, means: Floats, covariance: Floats, root: Floats
     ) -> tuple[float, Floats, Floats]:
-        """The log-likelihood less the counts' part at the modes, and its derivatives by each
+        """The log-likelihood less the joint density at the modes, and its derivatives by each
         cell's log rate (clusters, 2) and by the root (clusters, 2, 2)."""
-        factor = np.linalg.cholesky(covariance)
-        loadings = root @ factor
-        width, sd = np.vecdot(loadings, loadings).max() ** 0.5, np.hypot(*root).max()
-        points, log_weights = _grid(nodes_for(width, sd, MOST_NODES))
-        z = factor @ points + self.modes[:, :, None]
-        shifts = loadings @ points
-        growth = np.expm1(shifts)
-        growth *= means[:, :, None]
-        terms = self.totals[:, :, None] * shifts - growth - 0.5 * z * z
-        values, shares = posterior(terms[:, 0] + terms[:, 1] + log_weights)
-        residuals = ((self.totals - means)[:, :, None] - growth) * shares[:, None]
-        value = (values + np.log(factor[:, 0, 0] * factor[:, 1, 1])).sum()
-        return value, residuals.sum(axis=2), residuals @ z.mT
+        # Along each posterior's own axes, a direction that the counts cannot see needs few nodes.
+        variances, axes = np.linalg.eigh(covariance)
+        widths = np.sqrt(variances)
+        factor = axes * widths[:, None]
+        loadings = root @ factor * (means > 0)[:, :, None]
+        breadths = (loadings * loadings / widths[:, None]).max(axis=(0, 1)).tolist()
+        powers, log_weights = _grid(*(nodes_for(breadth, MOST_NODES) for breadth in breadths))
+
+        growth = np.expm1(loadings @ powers[1:3])
+        linear = np.vecdot((self.totals @ root - self.modes)[:, :, None], factor, axis=1)
+        terms = np.concatenate([linear, -0.5 * variances], axis=1) @ powers[1:] + log_weights
+        terms -= (means[:, None] @ growth)[:, 0]
+        values, shares = posterior(terms)
+        growth *= shares[:, None]
+        # The posterior mean of each cell's residual, and of its products with x and y.
+        moments = (self.totals - means)[:, :, None] * (shares @ powers[:3].T)[:, None]
+        moments -= means[:, :, None] * (growth @ powers[:3].T)
+        by_root = moments[:, :, :1] * self.modes[:, None] + moments[:, :, 1:] @ factor.mT
+        return values.sum() + np.log(widths).sum(), moments[:, :, 0], by_root
 
 
 class LaplaceLognormal(PoissonLognormal):
@@ -126,5 +132,5 @@ class LaplaceLognormal(PoissonLognormal):
             + residuals[:, :, None] * by_rise[:, None]
             - means[:, :, None] * leverage
         )
-        value = 0.5 * (np.linalg.slogdet(covariance)[1].sum() - np.vdot(self.modes, self.modes))
+        value = 0.5 * np.linalg.slogdet(covariance)[1].sum()
         return value, by_cell, by_root

@@ -9,6 +9,7 @@ from hivcohort.numerics import Floats, Integers
 from hivcohort.numerics.families import Family, NegativeBinomial
 from hivcohort.numerics.marginal import NEWTON_STEPS, OFF_CENTRE, nodes_for
 from hivcohort.numerics.quadrature import LOG_ROOT_TWO_PI, gauss_hermite, posterior
+from hivcohort.numerics.segments import Segments
 
 MOST_NODES = 150
 
@@ -32,8 +33,7 @@ class RandomIntercept[F: Family]:
 
     def __init__(self, family: F, design: Floats, offset: Floats, cluster: Integers) -> None:
         self.family, self.design, self.offset = family, design, offset
-        self.cluster = cluster - cluster[0]
-        self.starts = np.searchsorted(self.cluster, np.arange(self.cluster[-1] + 1))
+        self.cluster, self.starts, _ = Segments.of(cluster)
         self.modes = np.zeros(len(self.starts))
 
     def __call__(self, parameters: Floats) -> tuple[float, Floats]:
@@ -70,7 +70,8 @@ class RandomIntercept[F: Family]:
     ) -> tuple[float, Floats, Floats, Floats]:
         """The log-likelihood, with its derivatives by each row's predictor, spread and SD."""
         width, reach = precision**-0.5, abs(sd) * self.family.sharpness(spread)
-        nodes, log_weights = gauss_hermite(nodes_for(reach * width.max(), reach, MOST_NODES))
+        # In one dimension a few more nodes cost nothing.
+        nodes, log_weights = gauss_hermite(nodes_for(1 + reach**2 * width.max(), MOST_NODES))
         z = self.modes + nodes[:, None] * width
         predictor = fixed + (sd * z).take(self.cluster, axis=1)
         density, slope, by_spread = self.family.density(predictor, spread)

@@ -23,7 +23,7 @@ SOURCE = Path(__file__).with_name("censored.R")
 
 
 def _log_copies(copies: Floats) -> CensoredNormal:
-    return CensoredNormal(np.log(np.where(copies == 0, 1.0, copies)), copies == 0)
+    return CensoredNormal(np.log(np.where(copies == 0, 1.0, copies)), np.where(copies == 0, -1, 0))
 
 
 def _solve(samples: Samples) -> Solution:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from hivcohort.cohort.cohort import Cohort
-from hivcohort.errors import InputError
+from hivcohort.errors import NotEstimable
 from hivcohort.results import Fit
 from hivcohort.schema import Engine
 from hivcohort.single_copy import api
@@ -40,7 +40,7 @@ def like_study(cohort: Cohort, settings: Settings, fits: Sequence[Fit]) -> Scena
     data = data[data["condition"].isin(data["condition"].cat.categories[:2])]
     fit, samples = api.fit(data, "E", interval="t"), samples_of(data)
     if not np.isfinite(fit["log_ratio"].estimate):
-        raise InputError("A simulation like this study needs a finite ratio from Method E.")
+        raise NotEstimable("A simulation like this study needs a finite ratio from Method E.")
     before, after = fit["sd_reference"].estimate, fit["sd_other"].estimate
     covariance = before * after * (fit["correlation"].estimate if "correlation" in fit else 1.0)
     sd_change = sqrt(max(before**2 + after**2 - 2 * covariance, 0))
