@@ -4,6 +4,9 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+# In the flow, the method or group of a row that counts them all.
+ALL = "(all)"
+
 
 @dataclass(frozen=True)
 class Cohort:
@@ -18,3 +21,7 @@ class Cohort:
     restricted: dict[str, pd.DataFrame] = field(default_factory=dict)
     # What an analysis knows of each person beyond the clean tables, with the column `id`.
     people: pd.DataFrame = field(default_factory=pd.DataFrame)
+    # Each outcome's name in the report.
+    labels: dict[str, str] = field(default_factory=dict)
+    # Groups that Table 1 and the flow pool. Printing the size of any would undo the masking.
+    pooled_groups: tuple[str, ...] = ()

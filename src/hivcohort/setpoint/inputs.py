@@ -1,16 +1,35 @@
 """The keys of `setpoint:` that cleaning reads."""
 
-from typing import Literal
+from typing import ClassVar, Literal, Self
+
+from pydantic import model_validator
 
 from hivcohort.cohort.keys import CohortKeys, Series
 
 
 class ViralLoads(Series):
+    COLUMNS = (*Series.COLUMNS, "on_art")
+    LOGGED = "scale: log10"
+    name: ClassVar = "Viral load"
+    marker: ClassVar = "viral_load"
+    unit: ClassVar = "copies/mL"
+
     scale: Literal["copies", "log10"] = "copies"
+    on_art: str | None = None
 
 
 class Inputs(CohortKeys):
+    ANALYSIS = "setpoint"
+    RESERVED = ("id", "time", "value", "censored", "limit")
+
     data: ViralLoads
     group: str | None = None
+    # In days since infection.
     window: tuple[float, float] = (15, 365)
     cutoff: float = 120
+
+    @model_validator(mode="after")
+    def _window_is_in_order(self) -> Self:
+        if self.window[0] >= self.window[1]:
+            raise ValueError("`window` must be a first day and a later last day, as in [15, 365]")
+        return self

@@ -1,18 +1,87 @@
-"""The set-point cohort."""
+"""The set-point cohort: untreated viral loads, in a window of days since infection."""
+
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
+from hivcohort.cohort.cleaning import Cleaning
 from hivcohort.cohort.cohort import Cohort
-from hivcohort.cohort.plain import flow, read, tidy
+from hivcohort.cohort.flow import Branch
+from hivcohort.cohort.keys import DAYS_IN
+from hivcohort.cohort.ledger import Ledger
+from hivcohort.cohort.origins import INFECTION
+from hivcohort.cohort.people import read_yes
+from hivcohort.cohort.roster import lowest
+from hivcohort.cohort.same_day import settle_same_day
+from hivcohort.cohort.summary import follow_up, summarise
+from hivcohort.numerics import Floats
 from hivcohort.setpoint.inputs import Inputs
+
+OUTCOME = "viral_load"
 
 
 def prepare(inputs: Inputs) -> Cohort:
-    data = inputs.data
-    table = read(data, {"time": data.time, "value": data.value}, [inputs.group], inputs.covariates)
-    table = table[table["time"].between(*inputs.window)]
-    if data.scale == "copies":
-        table["value"] = np.log10(table["value"])
-    table = tidy(table.assign(censored=np.int8(0), limit=np.nan), "time", "value")
-    people = table[["id"]].drop_duplicates().assign(left_for_art=False)
-    return Cohort({"viral_load": table}, flow({"viral_load": table}), people=people)
+    cleaning = Cleaning(inputs, {OUTCOME: ("data", inputs.data)}, INFECTION)
+    ledger = cleaning.series(OUTCOME)
+    art_day = _cut_treated(cleaning, ledger)
+    first, last = inputs.window
+    ledger.exclude(f"Before day {first:g}", ledger["time"] < first)
+    ledger.exclude(f"After day {last:g}", ledger["time"] > last)
+    cleaning.require_variables(OUTCOME)
+    cleaning.require_limits(OUTCOME)
+    for column in ("value", "limit"):
+        ledger[column] = np.log10(ledger[column])
+    settle_same_day(ledger)
+
+    cohort = summarise(
+        cleaning,
+        ["time", "value", "censored", "limit"],
+        _branches(ledger, inputs.cutoff, len(cleaning.people)),
+        follow_up(cleaning, OUTCOME, "log10 copies/mL"),
+    )
+    analysed = np.unique(ledger["person"])
+    left = [pd.NA] * len(analysed) if art_day is None else art_day[analysed] <= last
+    people = {
+        "id": cohort.tables[OUTCOME]["id"].unique(),
+        "left_for_art": pd.array(left, "boolean"),
+    }
+    return replace(cohort, people=pd.DataFrame(people))
+
+
+def _cut_treated(cleaning: Cleaning, ledger: Ledger) -> Floats | None:
+    """Returns the day on which each person began ART, if the study records that."""
+    people, source, notes = cleaning.people, ledger.sheet.source, cleaning.audit.notes
+    if not people.art_is_recorded and source.on_art is None:
+        notes.append("No dates of ART were given, so every viral load is taken as untreated.")
+        return None
+    art_day, unknown = people.art_time * DAYS_IN[source.time_unit], people.art_unknown
+    if cleaning.time_zero is not None:
+        art_day = np.fmin(art_day, people.art_start - cleaning.time_zero)
+        unknown = unknown | (np.isfinite(people.art_start) & np.isnan(art_day))
+    elif np.isfinite(people.art_start).any() and not source.dated:
+        cleaning.audit.problems.append(
+            "`setpoint`: dates of ART cannot be compared with days since infection. Give "
+            f"{INFECTION.keys}; or give the start of ART as `patients.art_time`."
+        )
+    ledger.exclude("Treated, from an unknown date", unknown[ledger["person"]])
+    flagged = read_yes(ledger.in_use(), source.on_art)
+    first_flagged = lowest(ledger["person"][flagged], ledger["time"][flagged], len(people))
+    person, time = ledger["person"], ledger["time"]
+    ledger.exclude("On ART", (time > art_day[person]) | (time >= first_flagged[person]))
+    if people.art_is_recorded:
+        notes.append("A viral load counts as untreated up to and on the day that ART began.")
+    return np.fmin(art_day, first_flagged)
+
+
+def _branches(ledger: Ledger, cutoff: float, people: int) -> list[Branch]:
+    person, time = ledger["person"], ledger["time"]
+    late = time >= cutoff
+    first = time == lowest(person[late], time[late], people)[person]
+    everything = np.ones(len(time), dtype=bool)
+    return [
+        Branch("A", f"First value from day {cutoff:g}", first),
+        Branch("B", f"Values from day {cutoff:g}", late),
+        Branch("C", "All values, to find each change point", everything),
+        Branch("D", "All values", everything),
+    ]

@@ -1,16 +1,104 @@
-"""The single-copy cohort."""
+"""The single-copy cohort: each sample's copies and input. No two rows are ever merged."""
 
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from hivcohort.cohort.cleaning import VARIABLE, Cleaning
 from hivcohort.cohort.cohort import Cohort
-from hivcohort.cohort.plain import flow, read, tidy
+from hivcohort.cohort.keys import is_number
+from hivcohort.cohort.laboratory import ABOVE, BELOW, read_results
+from hivcohort.cohort.ledger import Ledger
+from hivcohort.cohort.numbers import REMEDY, read_numbers
+from hivcohort.cohort.origins import ENROLMENT
+from hivcohort.cohort.summary import summarise
+from hivcohort.errors import InputError
+from hivcohort.numerics import Floats
 from hivcohort.single_copy.inputs import Inputs
+
+OUTCOME = "copies"
+RATE = (
+    r"(?i)(per|/)[ _.]?(million|mio|m\b|10\^?6|1e6|ml|[uµ][gl])|(^|[^a-z])(cpm|cpmc|iupm)($|[^a-z])"
+)
+# Counts that fit a scaling by chance less often than this are asked about.
+CHANCE = 1e-4
 
 
 def prepare(inputs: Inputs) -> Cohort:
-    data, contrast = inputs.data, inputs.contrast
-    names = {"copies": data.copies, "input": data.input}
-    table = read(data, names, [contrast.column], inputs.covariates)
-    table = table.rename(columns={contrast.column: "condition"})
-    levels = sorted(table["condition"].cat.categories, key=lambda x: x != contrast.reference)
-    table["condition"] = table["condition"].cat.reorder_categories(levels)
-    tables = {"copies": tidy(table, "condition", "copies", "input")}
-    return Cohort(tables, flow(tables))
+    condition = inputs.contrast.column
+    sources = {OUTCOME: ("data", inputs.data)}
+    cleaning = Cleaning(inputs, sources, ENROLMENT, changing=[condition, *inputs.covariates])
+    ledger = cleaning.ledgers[OUTCOME]
+    _read_samples(ledger)
+    cleaning.require_variables(OUTCOME)
+    ledger.sort(VARIABLE + condition)
+    cohort = summarise(cleaning, ["copies", "input"])
+
+    table = cohort.tables[OUTCOME]
+    table.insert(1, "condition", table.pop(condition))
+    levels = list(table["condition"].cat.categories)
+    if len(levels) < 2 or levels[0].casefold() != inputs.contrast.reference.casefold():
+        raise InputError(
+            f"`single_copy.contrast` needs samples in '{inputs.contrast.reference}' and in another "
+            f"condition, but those left have only {', '.join(map(repr, levels))} in '{condition}'."
+        )
+    return replace(cohort, tables={OUTCOME: table})
+
+
+def _read_samples(ledger: Ledger) -> None:
+    sheet, source = ledger.in_use(), ledger.sheet.source
+    results = read_results(sheet, source.copies)
+    copies = np.where(results.side == BELOW, 0, results.value)
+    sheet.refuse(source.copies, copies < 0, "is a negative number of copies", REMEDY)
+    remedy = "Give the count from a diluted sample, or list it under `{key}.missing`."
+    sheet.refuse(source.copies, results.side == ABOVE, "is a bound and not a count", remedy)
+    if zeros := np.count_nonzero(results.side == BELOW):
+        sheet.audit.notes.append(
+            f"Results reported as below a limit ({zeros:,}) count as 0 copies: "
+            "this kind of assay misses only a sample that holds none."
+        )
+
+    if is_number(source.input):
+        amount = np.full(len(sheet), float(source.input))
+        if float(source.input) <= 0:
+            sheet.audit.problems.append(f"`{sheet.key}.input` must be above 0.")
+    else:
+        amount = read_numbers(sheet, source.input)
+    sheet.refuse(
+        source.input,
+        ~results.missing & ~(amount > 0),
+        "is no amount of input, which must be above 0",
+        "Give the cells or volume assayed, or leave such samples out with `{key}.exclude`.",
+    )
+
+    counted = (copies > 0) & (amount > 0)
+    units = results.unit.spread(~results.unit.texts.isin(["", "copies", "copy", "cp"]))
+    rates = (
+        units.any()
+        or re.search(RATE, source.copies)
+        or _fit_a_scaling(copies[counted], amount[counted])
+    )
+    if rates and not source.raw_counts:
+        sheet.refuse(
+            source.copies,
+            np.flatnonzero(units if units.any() else counted)[:1],
+            "seems to be a rate, such as copies per million cells, which gives wrong P values",
+            "Give the copies counted in each sample, with its input. "
+            "If that is what these are, set `{key}.raw_counts: true`.",
+        )
+    ledger["copies"], ledger["input"] = copies, amount
+    ledger.exclude("Missing or failed result", results.missing)
+
+
+def _fit_a_scaling(copies: Floats, amount: Floats) -> bool:
+    """Whether, times their input, the values give whole counts too often for chance."""
+    decimals = next((d for d in range(6) if np.allclose(copies, copies.round(d), 0, 1e-9)), 6)
+    for per in (1, 1e6):
+        counts, rounding = copies * amount / per, 0.5001 * 10.0**-decimals * amount / per
+        whole = (np.abs(counts - counts.round()) <= rounding) & (counts.round() > 0)
+        # Equal values are one piece of evidence.
+        _, distinct = np.unique(counts, return_index=True)
+        if whole.all() and np.log(np.minimum(2 * rounding[distinct], 1)).sum() < np.log(CHANCE):
+            return True
+    return False

@@ -1,18 +1,150 @@
-"""The treated cohort."""
+"""The treated cohort, by the thesis's rules: each marker over time since ART start."""
+
+from collections.abc import Callable
 
 import numpy as np
 
+from hivcohort.cohort.cleaning import VARIABLE, Cleaning
 from hivcohort.cohort.cohort import Cohort
-from hivcohort.cohort.plain import flow, read, tidy
-from hivcohort.trajectories.inputs import Inputs
+from hivcohort.cohort.keys import DAYS_IN
+from hivcohort.cohort.ledger import Ledger
+from hivcohort.cohort.numbers import REMEDY
+from hivcohort.cohort.origins import ART_START
+from hivcohort.cohort.roster import among, lowest
+from hivcohort.cohort.same_day import settle_same_day
+from hivcohort.cohort.summary import follow_up, summarise
+from hivcohort.numerics import Floats
+from hivcohort.schema import did_you_mean
+from hivcohort.trajectories.inputs import Inputs, Outcome
+
+TRANSFORMS = {"log": np.log, "log10": np.log10, "sqrt": np.sqrt}
+INVERSES: dict[str, Callable[[Floats], Floats]] = {
+    "log": np.exp,
+    "log10": lambda value: 10**value,
+    "sqrt": np.square,
+}
+MOST_GROUPS = 20
 
 
 def prepare(inputs: Inputs) -> Cohort:
-    tables = {}
+    sources = {name: (f"outcomes.{name}", outcome) for name, outcome in inputs.outcomes.items()}
+    changing = [name for name in inputs.model_columns() if name != inputs.group]
+    cleaning = Cleaning(inputs, sources, ART_START, changing)
+    if inputs.group == "regimen":
+        _add_parts_of_regimen(cleaning)
+    unwanted = _unwanted_regimens(cleaning, inputs)
+    measures: dict[str, Floats] = {}
     for name, outcome in inputs.outcomes.items():
-        names = {"time": outcome.time, "value": outcome.value}
-        table = read(outcome, names, [inputs.group], inputs.covariates)
-        if outcome.transform != "none":
-            table["value"] = getattr(np, outcome.transform)(table["value"])
-        tables[name] = tidy(table, "time", "value")
-    return Cohort(tables, flow(tables))
+        ledger = cleaning.series(name)
+        _exclude_children(cleaning, ledger, outcome)
+        cleaning.require_variables(name)
+        ledger.exclude("On a regimen that is not compared", unwanted[ledger["person"]])
+        _apply_window(ledger, inputs, len(cleaning.people))
+        cleaning.require_limits(name)
+        _transform(ledger, outcome)
+        settle_same_day(ledger)
+        if inputs.group:
+            _check_groups(ledger, inputs.group)
+        _describe(ledger, outcome)
+        back = INVERSES.get(outcome.transform, np.asarray)
+        measures |= follow_up(cleaning, name, outcome.unit, back)
+    return summarise(cleaning, ["time", "value"], measures=measures)
+
+
+def _add_parts_of_regimen(cleaning: Cleaning) -> None:
+    """Where that costs nobody their place."""
+    known = np.isfinite(cleaning.variables["regimen"].by_person)
+    for name in ("backbone", "nnrti"):
+        if (part := cleaning.catalogue.get(name)) and np.isfinite(part.by_person[known]).all():
+            cleaning.variables.setdefault(name, part)
+
+
+def _check_groups(ledger: Ledger, name: str) -> None:
+    times = ledger.rows.groupby(VARIABLE + name)["time"]
+    if times.ngroups > MOST_GROUPS:
+        ledger.sheet.audit.problems.append(
+            f"`trajectories.group`: '{name}' has {times.ngroups} values, and each needs a curve. "
+            f"Merge them into {MOST_GROUPS} or fewer with `recode`."
+        )
+    flat = (times.transform("min") == times.transform("max")).to_numpy()
+    if not flat.all():
+        ledger.exclude("In a group measured at only one time", flat)
+
+
+def _unwanted_regimens(cleaning: Cleaning, inputs: Inputs) -> np.ndarray:
+    if not inputs.regimens:
+        return np.zeros(len(cleaning.people), dtype=bool)
+    regimen = cleaning.catalogue.require("regimen")
+    levels = [level.casefold() for level in regimen.levels or []]
+    for wanted in inputs.regimens:
+        if wanted.casefold() not in levels and cleaning.catalogue.get("regimen"):
+            hint = did_you_mean(wanted, regimen.levels or [])
+            cleaning.audit.problems.append(
+                f"`trajectories.regimens`: nobody started on '{wanted}'. {hint}"
+            )
+    wanted_labels = [wanted.casefold() for wanted in inputs.regimens]
+    return ~regimen.labels().astype("str").str.casefold().isin(wanted_labels).to_numpy()
+
+
+def _exclude_children(cleaning: Cleaning, ledger: Ledger, outcome: Outcome) -> None:
+    age = cleaning.catalogue.get("age") if outcome.min_age else None
+    # Bands of age, and ages about their mean, cannot be compared with a number of years.
+    if outcome.min_age and age and age.levels is None and not (age.by_person < 0).any():
+        young = age.by_person[ledger["person"]] < outcome.min_age
+        ledger.exclude(f"Younger than {outcome.min_age:g} at ART start", young)
+
+
+def _apply_window(ledger: Ledger, inputs: Inputs, people: int) -> None:
+    source = ledger.sheet.source
+    first, last = inputs.window
+    person, days = ledger["person"], ledger["time"]
+    if first == 0:
+        before = (days < 0) & (days >= -inputs.baseline_days)
+        latest = -lowest(person[before], -days[before], people)
+        baseline = (days == latest[person]) & ~among(person[days == 0], people)[person]
+        days = np.where(baseline, 0, days)
+        if baseline.any():
+            ledger.sheet.audit.notes.append(
+                f"{source.name}: with no value on the day of ART start, the last in the "
+                f"{inputs.baseline_days:g} days before counts as time 0 "
+                f"({among(person[baseline], people).sum():,} of the people)."
+            )
+    # Rounded, so that a time in weeks comes back from days as it was written.
+    ledger["time"] = (days / DAYS_IN[source.time_unit]).round(10)
+    start = "ART start" if first == 0 else f"{first:g} {source.time_unit}"
+    ledger.exclude(f"Before {start}", ledger["time"] < first)
+    if last is not None:
+        ledger.exclude(f"After {last:g} {source.time_unit}", ledger["time"] > last)
+
+
+def _transform(ledger: Ledger, outcome: Outcome) -> None:
+    if outcome.transform == "none":
+        return
+    value = ledger["value"]
+    fault = f"is negative, so it has no {outcome.transform}"
+    ledger.sheet.refuse(outcome.value, ledger.positions[value < 0], fault, REMEDY)
+    value = np.abs(value)
+    if outcome.transform != "sqrt" and (zeros := np.count_nonzero(value == 0)):
+        stand_in = outcome.zero or value[value > 0].min(initial=1)
+        value = np.where(value == 0, stand_in, value)
+        ledger.sheet.audit.notes.append(
+            f"{outcome.name}: zero has no logarithm, so each zero ({zeros:,} in all) "
+            f"was taken as {stand_in:g}. The key `zero` sets another value."
+        )
+    ledger["value"] = TRANSFORMS[outcome.transform](value)
+
+
+def _describe(ledger: Ledger, outcome: Outcome) -> None:
+    notes = ledger.sheet.audit.notes
+    if censored := np.count_nonzero(ledger["censored"]):
+        notes.append(
+            f"{outcome.name}: each result beyond a limit ({censored:,} in all) was taken as the "
+            "limit itself, since these models have no censoring."
+        )
+    if outcome.wide:
+        notes.append(
+            f"{outcome.name}: the table has a column for each of {len(outcome.wide)} visits, "
+            "and each cell counts as one measurement."
+        )
+    if outcome.transform == "none" and (zeros := np.count_nonzero(ledger["value"] == 0)):
+        notes.append(f"{outcome.name}: each zero ({zeros:,} in all) was analysed as it stands.")

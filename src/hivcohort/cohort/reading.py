@@ -1,0 +1,173 @@
+"""From a table's keys to a long sheet: find its columns, and unfold it if it is wide."""
+
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from hivcohort.cohort.cells import Cells, as_texts
+from hivcohort.cohort.formats import Grid, read_grid
+from hivcohort.cohort.keys import Series, Table, is_number
+from hivcohort.cohort.sheet import Audit, Sheet
+from hivcohort.errors import InputError
+from hivcohort.schema import did_you_mean
+
+# A column of our own, equal in rows whose every cell is equal.
+CONTENT = "(content)"
+# In a sheet with a column per person, these columns are not people.
+NOT_PEOPLE = {"", "visit", "visits", "time", "day", "days", "week", "weeks", "month", "months"}
+NOT_PEOPLE |= {"date", "row", "note", "notes", "comment", "comments"}
+
+
+class Reader:
+    """Opens a study's tables, reading a file that serves several of them once."""
+
+    def __init__(self, audit: Audit, variables: Iterable[str]) -> None:
+        self.audit = audit
+        # Columns to take from whichever table has them.
+        self.variables = list(variables)
+        self.grids: dict[tuple[object, ...], Grid] = {}
+
+    def open(self, source: Table, key: str) -> Sheet:
+        named = source.columns()
+        try:
+            grid = self._grid(source, key, named)
+        except InputError as error:
+            self.audit.problems += error.problems
+            return Sheet(source, key, self.audit, [], np.zeros(0, dtype=int), {}, {})
+        precisions = [name + source.precision_suffix for name in named if source.precision_suffix]
+        places = {}
+        for name in dict.fromkeys([*named, *precisions, *self.variables]):
+            found = _places(grid.header, name, source)
+            if found:
+                places[name] = found[0]
+            if len(found) > 1:
+                self.audit.problems.append(
+                    f"{source.file.name} has {len(found)} columns named '{name}'. Rename them."
+                )
+            elif not found and name in named and name not in source.optional:
+                hint = did_you_mean(name, [heading for heading in grid.header if heading][:50])
+                self.audit.problems.append(
+                    f"`{key}.{named[name]}`: {source.file.name} has no column '{name}'. {hint}"
+                )
+        if isinstance(source, Series) and source.column_per_person:
+            places |= {
+                f"({place})": place
+                for place, heading in enumerate(grid.header)
+                if place not in places.values() and heading.lower() not in NOT_PEOPLE
+            }
+        sheet = self._sheet(source, key, grid, places)
+        if places and not len(sheet):
+            self.audit.problems.append(f"{source.file.name} has column names but no rows.")
+        if not isinstance(source, Series):
+            return sheet
+        if source.column_per_person:
+            return _from_column_per_person(sheet)
+        return _from_column_per_visit(sheet) if source.wide or source.wide_dates else sheet
+
+    def _grid(self, source: Table, key: str, named: Iterable[str]) -> Grid:
+        wanted = [
+            {_plain(spelling) for spelling in _spellings(name, source)}
+            for name in named
+            if name not in source.optional
+        ]
+
+        def score(header: Sequence[str]) -> int:
+            headings = set(map(_plain, header))
+            return sum(not spellings.isdisjoint(headings) for spellings in wanted)
+
+        file = (source.file, source.sheet, source.encoding, source.separator)
+        if file not in self.grids or score(self.grids[file].header) < len(wanted):
+            self.grids[file] = read_grid(source, key, score)
+        return self.grids[file]
+
+    def _sheet(self, source: Table, key: str, grid: Grid, places: dict[str, int]) -> Sheet:
+        rows = grid.body.index.to_numpy(dtype=int)
+        columns = {name: grid.cells(place) for name, place in places.items()}
+        names = {name: grid.header[place] for name, place in places.items()}
+        headings = {name: Cells.repeated(heading, len(rows)) for name, heading in names.items()}
+        labels = {name: grid.labels.get(heading, {}) for name, heading in names.items()}
+        written = np.zeros(len(rows), dtype=bool)
+        for cells in columns.values():
+            written |= ~cells.blank
+        for name in set(source.fill_down).intersection(columns):
+            above = np.maximum.accumulate(np.where(columns[name].blank, 0, np.arange(len(rows))))
+            columns[name] = columns[name].take(above)
+        if isinstance(source, Series) and source.same_day == "keep":
+            columns[CONTENT] = _content(grid)
+        sheet = Sheet(source, key, self.audit, grid.header, rows, columns, headings, labels)
+        return sheet.take(written)
+
+
+def _plain(name: str) -> str:
+    return unicodedata.normalize("NFC", " ".join(name.split())).casefold()
+
+
+def _spellings(name: str, source: Table) -> list[str]:
+    others = {_plain(column): names for column, names in source.aliases.items()}
+    return [name, *others.get(_plain(name), ())]
+
+
+def _places(header: list[str], name: str, source: Table) -> list[int]:
+    for spelling in _spellings(name, source):
+        alike = [i for i, heading in enumerate(header) if _plain(heading) == _plain(spelling)]
+        if alike:
+            return [i for i in alike if header[i] == spelling] or alike
+    return []
+
+
+def _content(grid: Grid) -> Cells:
+    content = np.zeros(len(grid.body), dtype=int)
+    for place in range(len(grid.header)):
+        cells = grid.cells(place)
+        codes, distinct = pd.factorize(cells.texts.str.lower())
+        content = pd.factorize(content * len(distinct) + cells.spread(codes))[0]
+    return Cells(pd.RangeIndex(len(content)).astype("str"), content)
+
+
+def _from_column_per_visit(sheet: Sheet) -> Sheet:
+    source = sheet.source
+    visits = source.wide or source.wide_dates
+    return _unfolded(sheet, {source.value: list(visits), source.clock: list(visits.values())})
+
+
+def _from_column_per_person(sheet: Sheet) -> Sheet:
+    people = [name for name in sheet.columns if name.strip("()").isdigit() and name[0] == "("]
+    if not people:
+        sheet.audit.problems.append(f"{sheet.source.file.name} has no column for any person.")
+        return sheet
+    long = _unfolded(sheet, {sheet.source.value: people})
+    ids = {sheet.source.id: long.headings[sheet.source.value]}
+    return replace(long, columns=long.columns | ids, headings=long.headings | ids)
+
+
+def _unfolded(sheet: Sheet, stacks: dict[str, list[str]]) -> Sheet:
+    """Each new column is a stack of old columns, or of numbers that stand for whole columns."""
+    parts = next(iter(stacks.values()))
+    stacked = {name for names in stacks.values() for name in names}
+    kept = {name: cells for name, cells in sheet.columns.items() if name not in stacked}
+    # A column of results may also be a covariate, such as the baseline value.
+    kept |= {name: sheet.columns[name] for name in stacked if name in sheet and name[0] != "("}
+    headings = {name: cells for name, cells in sheet.headings.items() if name in kept}
+    long = replace(sheet, columns=kept, headings=headings)
+    long = long.take(np.tile(np.arange(len(sheet)), len(parts)))
+    for new, names in stacks.items():
+        constants = {
+            name: Cells(as_texts([f"{float(name):.12e}"]), np.zeros(len(sheet), dtype=int))
+            for name in names
+            if name not in sheet and is_number(name)
+        }
+        long.columns[new] = Cells.stacked(
+            [constants.get(name) or sheet.text(name) for name in names]
+        )
+        long.headings[new] = Cells.stacked(
+            [sheet.headings.get(name) or Cells.repeated(name, len(sheet)) for name in names]
+        )
+    # Two cells of one row are two results, however alike.
+    if CONTENT in long:
+        content = long.columns[CONTENT].codes * len(parts)
+        content += np.repeat(np.arange(len(parts)), len(sheet))
+        long.columns[CONTENT] = Cells.of(pd.Series(content).astype("str"))
+    return long
