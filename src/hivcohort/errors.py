@@ -15,3 +15,7 @@ class NotEstimable(Exception):
 
 class FitFailed(Exception):
     """The engine could not fit this model. Becomes a `failed` fit."""
+
+    def __init__(self, cause: str, seconds: float = float("nan")) -> None:
+        super().__init__(cause)
+        self.seconds = seconds  # spent in R, if it was R that failed

@@ -123,7 +123,8 @@ def attempt(blank: Fit, complete: Callable[[Fit], Fit], headline: str) -> Fit:
         fit = complete(blank)
     except (NotEstimable, FitFailed) as cause:
         status: Status = "failed" if isinstance(cause, FitFailed) else "not_estimable"
-        fit = replace(blank, status=status, terms=(Term(headline, nan),)).noting(str(cause))
+        terms, seconds = (Term(headline, nan),), getattr(cause, "seconds", nan)
+        fit = replace(blank, status=status, terms=terms, seconds=seconds).noting(str(cause))
     # R fits bring their own time, which leaves out starting R and loading its packages.
     return fit if isfinite(fit.seconds) else replace(fit, seconds=time.perf_counter() - began)
 

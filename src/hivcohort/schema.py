@@ -1,6 +1,6 @@
 """Building blocks of the study file. Nothing here may import pandas or NumPy."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
@@ -10,6 +10,7 @@ from pydantic import (
     AfterValidator,
     BaseModel,
     ConfigDict,
+    ValidationError,
     ValidationInfo,
     WrapSerializer,
     model_validator,
@@ -85,3 +86,27 @@ class Task:
     module: str
     engines: tuple[Engine, ...] = ("python", "r")
     arguments: tuple[tuple[str, str], ...] = ()
+
+
+def explain(error: ValidationError, prefix: str = "") -> list[str]:
+    """Each of pydantic's complaints as a plain sentence."""
+    return list(dict.fromkeys(prefix + _sentence(problem) for problem in error.errors()))
+
+
+def _sentence(problem: Mapping[str, Any]) -> str:
+    key = ".".join(str(part) for part in problem["loc"])
+    match problem["type"]:
+        case "extra_forbidden":
+            return f"`{key}` is not a known key. {problem['input']}"
+        case "missing":
+            return f"`{key}` is missing."
+        case "value_error":
+            fault = str(problem["ctx"]["error"]).rstrip(".")
+        case "tuple_type" | "list_type":
+            fault = "should be a list, such as [a, b]"
+        case "model_type" | "dict_type":
+            fault = "should be a block of keys, indented below it"
+        case _:
+            fault = problem["msg"].removeprefix("Input ")
+    fault += "" if fault.endswith("?") else "."
+    return f"`{key}`: {fault}" if key else fault

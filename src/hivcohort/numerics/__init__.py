@@ -6,3 +6,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Integers = NDArray[np.intp]
 Flags = NDArray[np.bool_]
+
+# Freeing one large block teaches glibc to keep freed memory. Otherwise each temporary array of
+# a likelihood is mapped afresh, which can take a third of a fit's time.
+np.empty(3_000_000)

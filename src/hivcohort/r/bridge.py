@@ -116,7 +116,9 @@ def call(source: Path, function: str, /, *, time_limit: float = 600.0, **argumen
             worker.stop(patience=0)
             _worker.cache_clear()
             if isinstance(cause, TimeoutError):
-                raise FitFailed(f"R was stopped at the time limit of {time_limit:g} s.") from None
+                raise FitFailed(
+                    f"R was stopped at the time limit of {time_limit:g} s.", time_limit
+                ) from None
             if not isinstance(cause, EOFError | ConnectionError):
                 raise
         else:

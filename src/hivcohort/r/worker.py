@@ -52,7 +52,9 @@ class Session:
         if "missing" in outcome:
             return InputError(f"R lacks the package {outcome['missing'][0]}. {HOW_TO_GET_R}")
         if "error" in outcome:
-            return FitFailed(f"R stopped: {self.from_r(outcome['error'])[0]}")
+            return FitFailed(
+                f"R stopped: {self.from_r(outcome['error'])[0]}", outcome["seconds"][0]
+            )
         values = {name: self.from_r(item) for name, item in _named(outcome["value"]).items()}
         return Reply(values, tuple(self.from_r(outcome["warnings"])), outcome["seconds"][0])
 

@@ -125,5 +125,5 @@ def smooth(x: Floats, y: Floats, span: float = 0.4) -> tuple[Floats, Floats]:
         return times, np.bincount(index, y) / np.bincount(index)
     with np.errstate(all="ignore"):
         curve = lowess(y, x, frac=span, it=0, delta=0.01 * np.ptp(x))
-    times, first = np.unique(curve[:, 0], return_index=True)
-    return times, curve[first, 1]
+    distinct = np.diff(curve[:, 0], prepend=-np.inf) > 0
+    return curve[distinct, 0], curve[distinct, 1]

@@ -27,3 +27,6 @@ class Scenario(Keys):
     limit: float | None = None
     # If given, people alternate between two arms whose set points differ by this much.
     difference: float | None = None
+    # How each cohort is analysed.
+    cutoff: float = 120
+    random_slope: bool = False

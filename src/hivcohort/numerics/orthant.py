@@ -1,0 +1,115 @@
+"""Many integrals of the form E[product of Phi(a + b u)], with u standard normal.
+
+That is the chance that several values, which share a normal effect, all lie past their limits.
+Where b is large the integrand has a cliff, which defeats Gauss-Hermite rules. The trapezoid
+rule converges exponentially on it, once its step resolves the cliff.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from hivcohort.numerics import Floats
+from hivcohort.numerics.normal import lower_tail
+from hivcohort.numerics.quadrature import LOG_ROOT_TWO_PI
+from hivcohort.numerics.segments import Segments
+
+DEPTH = 12.0  # the rule reaches to where the log integrand has fallen this far
+STEP = 1.15  # in SDs of the sharpest part
+PROBE = 3.5  # in SDs at the mode
+MOST_NODES = 120
+NEWTON_STEPS = 30
+# A grid is kept while no factor's argument moves further than this.
+NEAR = 0.4
+
+
+class Chances(NamedTuple):
+    log_value: Floats  # (integrals,)
+    by_a: Floats  # (factors,): derivatives of the log value
+    by_b: Floats  # (factors,)
+    mean: Floats  # (integrals,): of u, given the event
+    variance: Floats  # (integrals,)
+
+
+class _Grid(NamedTuple):
+    a: Floats  # (factors,): what it was placed for
+    b: Floats
+    low: Floats  # (integrals,)
+    width: Floats
+    basis: Floats  # (3, nodes): powers of the fraction of the width
+    prior: Floats  # (integrals, nodes): the log normal kernel, less `peak`
+    peak: Floats
+
+
+class Orthants:
+    """Each segment of `factors` is one integral. `powers`, `a` and `b` are (factors,)."""
+
+    def __init__(self, factors: Segments, powers: Floats) -> None:
+        self.owner, self.powers = factors.owner, powers
+        ends = np.append(factors.starts, len(powers))
+        self.total = csr_array((powers, np.arange(len(powers)), ends))
+        self.grid: _Grid | None = None
+
+    def __call__(self, a: Floats, b: Floats) -> Chances:
+        grid, owner = self.grid, self.owner
+        if grid is None or not (np.abs(a - grid.a) + PROBE * np.abs(b - grid.b)).max() < NEAR:
+            grid = self.grid = self._place(a, b)
+        low, width, basis = grid.low[owner], grid.width[owner], grid.basis
+        tails, slopes = lower_tail(np.column_stack([a + b * low, b * width]) @ basis[:2])
+        weights = self.total @ tails
+        weights += grid.prior
+        np.exp(weights, out=weights)
+        mass, first, second = basis @ weights.T
+        slopes *= weights.take(owner, axis=0)
+        by_a, by_fraction = (basis[:2] @ slopes.T) * (self.powers / mass[owner])
+        first /= mass
+        return Chances(
+            np.log(mass * grid.width * basis[1, 1]) + grid.peak - LOG_ROOT_TWO_PI,
+            by_a,
+            low * by_a + width * by_fraction,
+            grid.low + grid.width * first,
+            grid.width**2 * (second / mass - first * first),
+        )
+
+    def laplace(self, a: Floats, b: Floats) -> Floats:
+        """The log values to a few tenths, at a fraction of the cost."""
+        _, peak, curvature = self._mode(a, b)
+        return peak - 0.5 * np.log(curvature)
+
+    def _shape(self, a: Floats, b: Floats, u: Floats) -> tuple[Floats, Floats, Floats]:
+        """The log integrand, its slope and minus its second derivative."""
+        z = a + b * u[self.owner]
+        tail, slope = lower_tail(z)
+        pull = self.powers * b * slope
+        value, rise, bend = (
+            np.bincount(self.owner, part)
+            for part in (self.powers * tail, pull, pull * b * (z + slope))
+        )
+        return value - u * u / 2, rise - u, 1 + bend
+
+    def _mode(self, a: Floats, b: Floats) -> tuple[Floats, Floats, Floats]:
+        mode = np.zeros(self.total.shape[0])
+        for _ in range(NEWTON_STEPS):
+            value, slope, curvature = self._shape(a, b, mode)
+            step = slope / curvature
+            mode += step
+            if not (slope * step).max() > 2:
+                break
+        return mode, value + slope * step / 2, curvature
+
+    def _place(self, a: Floats, b: Floats) -> _Grid:
+        mode, peak, curvature = self._mode(a, b)
+        sd, ends = curvature**-0.5, []
+        for side in (-1, 1):
+            probe = mode + side * PROBE * sd
+            value, slope, bend = self._shape(a, b, probe)
+            # The log integrand bends at least as much as the normal's, which bounds its reach.
+            beyond = np.sqrt(np.maximum(slope**2 + 2 * (DEPTH - peak + value), 0)) + side * slope
+            ends.append(probe + side * beyond)
+            curvature = np.maximum(curvature, np.sqrt(bend) / sd)
+        low, width = ends[0], ends[1] - ends[0]
+        steps = np.nan_to_num((width * np.sqrt(curvature)).max() / STEP, nan=1)
+        basis = np.linspace(0, 1, int(np.clip(steps + 1.5, 2, MOST_NODES))) ** np.arange(3)[:, None]
+        prior = -np.column_stack([low * low / 2 + peak, low * width, width * width / 2]) @ basis
+        return _Grid(a, b, low, width, basis, prior, peak)

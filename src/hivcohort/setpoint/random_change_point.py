@@ -1,0 +1,45 @@
+"""Method D: the two-phase model of all values, with a random change point."""
+
+from dataclasses import replace
+
+from hivcohort.cohort.cohort import Cohort
+from hivcohort.results import Fit
+from hivcohort.schema import Engine
+from hivcohort.setpoint.exact import exact
+from hivcohort.setpoint.individuals import individuals, residuals
+from hivcohort.setpoint.loads import Loads
+from hivcohort.setpoint.predictive import predictive_check
+from hivcohort.setpoint.runs import OUTCOME, Method
+from hivcohort.setpoint.settings import Options, Settings
+from hivcohort.setpoint.two_phase_check import by_integration
+from hivcohort.setpoint.two_phase_nlme import two_phase_nlme
+
+ESTIMATORS = {"exact": exact, "nlme": two_phase_nlme, "integrate": by_integration}
+
+
+def _estimators(loads: Loads, engine: Engine) -> dict[str, str]:
+    if engine == "python":
+        return {"exact": "exact likelihood"}
+    papers = {} if loads.is_censored else {"nlme": "linearised likelihood"}
+    return papers | {"integrate": "exact likelihood"}
+
+
+def _estimate(blank: Fit, loads: Loads, options: Options) -> Fit:
+    return ESTIMATORS[blank.key.estimator](blank, loads, options)
+
+
+METHOD = Method("D", lambda loads, _: (loads, {}), _estimators, _estimate, most_people_in_r=300)
+
+
+def run(cohort: Cohort, settings: Settings, engine: Engine) -> list[Fit]:
+    main, *others = METHOD.run(cohort, settings, engine)
+    if engine == "python" and main.usable:
+        loads = Loads.of(cohort.tables[OUTCOME], settings)
+        people = individuals(main, loads, settings)
+        diagnostics = {
+            "people": people,
+            "residuals": residuals(people, loads),
+            "predictive": predictive_check(main, loads, settings),
+        }
+        main = replace(main, details={**main.details, **diagnostics})
+    return [main, *others]

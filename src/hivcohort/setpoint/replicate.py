@@ -1,0 +1,73 @@
+"""How a simulation study analyses one simulated cohort, and what it scores."""
+
+from math import exp
+
+import pandas as pd
+
+from hivcohort.cohort.cohort import Cohort
+from hivcohort.crosscheck import subsample
+from hivcohort.errors import NotEstimable
+from hivcohort.results import Fit, select
+from hivcohort.schema import Engine
+from hivcohort.setpoint import api
+from hivcohort.setpoint.runs import OUTCOME, as_variant
+from hivcohort.setpoint.scenarios import Scenario
+from hivcohort.setpoint.settings import Options, Settings
+from hivcohort.setpoint.simulate import ARMS
+
+METHODS = tuple(api.METHODS)
+MOST_SCHEDULES = 1000
+
+
+def analyse(data: pd.DataFrame, scenario: Scenario, method: str, engine: Engine) -> list[Fit]:
+    """In R, nlme keeps its default controls, as in the paper, and limits are substituted."""
+    options = Options(
+        group=None if scenario.difference is None else "arm",
+        cutoff=scenario.cutoff,
+        random_slope=scenario.random_slope,
+        retry_nlme=False,
+    )
+
+    def fit(**changes: str) -> Fit:
+        return api.METHODS[method].fit(data, options.model_copy(update=changes), engine, "main")[0]
+
+    if scenario.limit is None:
+        return [fit()]
+    substituted = as_variant(fit(censoring="limit"), "limit")
+    return [fit(), substituted] if engine == "python" else [substituted]
+
+
+def truth(scenario: Scenario) -> dict[str, float]:
+    terms = {
+        "setpoint": scenario.setpoint
+        + (scenario.difference or 0) * (scenario.people // 2) / scenario.people,
+        "log_change_point": scenario.log_change_point,
+        "change_point": exp(scenario.log_change_point),
+    }
+    return (
+        terms if scenario.difference is None else terms | {f"arm[{ARMS[1]}]": scenario.difference}
+    )
+
+
+def like_study(cohort: Cohort, settings: Settings, fits: list[Fit]) -> Scenario:
+    """Method D's estimates, with the study's own visit days and its commonest lower limit."""
+    fitted = [fit for fit in select(fits, method="D", primary=True) if fit.usable]
+    if not fitted:
+        raise NotEstimable("Simulating a study like this one needs a fit of Method D.")
+    estimates = {
+        term.name: term.estimate for term in fitted[0].terms if term.estimate == term.estimate
+    }
+    data = cohort.tables[OUTCOME]
+    schedules = subsample(data, MOST_SCHEDULES).groupby("id", observed=True)["time"].agg(tuple)
+    limits = data.loc[data["censored"] < 0, "value"].mode()
+    return Scenario.model_validate(
+        {name: value for name, value in estimates.items() if name in Scenario.model_fields}
+        | {
+            "sd_slope": estimates.get("sd_slope", 0),
+            "people": fitted[0].n_people,
+            "schedules": sorted(schedules),
+            "limit": limits.iloc[0] if len(limits) else None,
+            "cutoff": settings.cutoff,
+            "random_slope": settings.random_slope,
+        }
+    )

@@ -1,0 +1,114 @@
+"""What the workflow fits for one method: the main model and its sensitivity analyses."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+import pandas as pd
+
+from hivcohort.cohort.cohort import Cohort
+from hivcohort.crosscheck import subsample
+from hivcohort.results import Fit, Key, attempt
+from hivcohort.schema import Engine
+from hivcohort.setpoint.loads import Loads
+from hivcohort.setpoint.settings import Options, Settings
+
+OUTCOME = "viral_load"
+
+
+@dataclass(frozen=True)
+class Method:
+    letter: str
+    # The values that it analyses, and a `Fit.details` that says how they were chosen.
+    select: Callable[[Loads, Options], tuple[Loads, dict]]
+    # For these values, each engine's estimators and their objectives. The first is its main one.
+    estimators: Callable[[Loads, Engine], dict[str, str]]
+    estimate: Callable[[Fit, Loads, Options], Fit]
+    most_people_in_r: int = 5000
+
+    def fit(
+        self, data: pd.DataFrame, options: Options, engine: Engine, only: str | None = None
+    ) -> list[Fit]:
+        """By each of the engine's estimators, or by `only` one: a name, or "main"."""
+        loads, details = self.select(Loads.of(data, options), options)
+        estimators = self.estimators(loads, engine)
+        main = next(iter(estimators))
+        return [
+            attempt(
+                Fit(
+                    Key("setpoint", OUTCOME, self.letter, "main", name),
+                    engine,
+                    n_people=loads.n_people,
+                    n_observations=len(loads.time),
+                    objective=objective,
+                    primary=name == main,
+                    details=details,
+                ),
+                lambda blank: self.estimate(blank, loads, options),
+                "setpoint",
+            )
+            for name, objective in estimators.items()
+            if only in (None, name) or (only, name) == ("main", main)
+        ]
+
+    def run(self, cohort: Cohort, settings: Settings, engine: Engine) -> list[Fit]:
+        data = cohort.tables[OUTCOME]
+        if engine == "r" and data["id"].nunique() > self.most_people_in_r:
+            return self._on_subsample(data, settings)
+        fits = self.fit(data, settings, engine)
+        for name, rows, changes in self.variants(data, settings, engine):
+            # R's packages cannot censor, so with substitution they all get their turn.
+            only = None if name == "limit" and self.letter != "D" else "main"
+            for fit in self.fit(rows, settings.model_copy(update=changes), engine, only):
+                fits.append(as_variant(fit, name))
+        return fits
+
+    def variants(
+        self, data: pd.DataFrame, settings: Settings, engine: Engine
+    ) -> Iterator[tuple[str, pd.DataFrame, dict]]:
+        """Each one's name, rows and changes to the settings."""
+        is_censored = data["censored"].any()
+        rules = ("likelihood", "limit", "half_limit") if settings.sensitivity else ("limit",)
+        if engine == "r":
+            rules = ("limit",)
+        for rule in rules if is_censored else ():
+            if rule != settings.censoring:
+                yield rule, data, {"censoring": rule}
+        if engine == "r":
+            substitute = {"censoring": "limit"} if settings.censoring == "likelihood" else {}
+            for delta in (
+                settings.other_deltas if settings.sensitivity and self.letter == "D" else ()
+            ):
+                if delta != settings.delta:
+                    yield f"delta_{delta:g}", data, {"delta": delta} | substitute
+            return
+        if settings.group and settings.covariates:
+            yield "crude", data, {"covariates": ()}
+        late = data.loc[data["time"] >= settings.cutoff, "id"]
+        yield "common_people", data[data["id"].isin(late)], {}
+        if not settings.sensitivity:
+            return
+        if self.letter != "D":
+            for cutoff in dict.fromkeys(settings.other_cutoffs):
+                if cutoff != settings.cutoff:
+                    yield f"cutoff_{cutoff:g}", data, {"cutoff": cutoff}
+            return
+        other = not settings.random_slope
+        yield "random_slope" if other else "common_slope", data, {"random_slope": other}
+        everywhere = ("setpoint", "change_point", "slope")
+        if (settings.group or settings.covariates) and set(everywhere[1:]) - set(
+            settings.effects_on
+        ):
+            yield "effects_on_all", data, {"effects_on": everywhere}
+
+    def _on_subsample(self, data: pd.DataFrame, settings: Settings) -> list[Fit]:
+        rows = subsample(data, self.most_people_in_r)
+        note = (
+            f"R would be slow on all the data, so both engines were compared on a random "
+            f"{self.most_people_in_r:,} people."
+        )
+        fits = [*self.fit(rows, settings, "python"), *self.fit(rows, settings, "r")]
+        return [as_variant(fit, "subsample").noting(note) for fit in fits]
+
+
+def as_variant(fit: Fit, name: str) -> Fit:
+    return replace(fit, key=fit.key._replace(variant=name), primary=False, details={})
