@@ -15,6 +15,7 @@ from hivcohort.r import bridge
 SOURCE = Path(__file__).parents[2]
 IMPORT = re.compile(r"^\s*from (hivcohort[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 SIBLING = re.compile(r"\"(\w+\.R)\"")
+TASKS = re.compile(r"def tasks\(.*\n(?: {8}.*\n|\n)*")
 LIBRARIES = ("numpy", "scipy", "pandas")
 # These import every analysis, but reach a job only through its settings, which are hashed.
 PLANNERS = (SOURCE / "hivcohort/config.py", SOURCE / "hivcohort/pipeline/plan.py")
@@ -43,6 +44,21 @@ def code(*modules: str, engine: str = "python") -> str:
 
 def _serves_r(path: Path) -> bool:
     return path.suffix == ".R" or path.parent == SOURCE / "hivcohort/r"
+
+
+@cache
+def mentioned(module: str) -> frozenset[str]:
+    """Every word in the code behind `module`. A setting that is not among them cannot reach it.
+
+    Declaring a setting is no use of it, and nor is choosing the tasks by it.
+    """
+    words: set[str] = set()
+    for path in sources(module):
+        text = path.read_text(encoding="utf-8")
+        if path.name == "settings.py":
+            text = " ".join(re.findall(r"\.\w+|\"\w+\"", TASKS.sub("", text)))
+        words.update(re.findall(r"\w+", text))
+    return frozenset(words)
 
 
 def templates() -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from hivcohort.config import load_study
 from hivcohort.errors import InputError
-from hivcohort.pipeline.fingerprints import checksum, code, fingerprint, templates
+from hivcohort.pipeline.fingerprints import checksum, code, fingerprint, mentioned, templates
 from hivcohort.schema import Engine, Task
 from hivcohort.simulation.batches import Batch, batches
 from hivcohort.simulation.settings import Series
@@ -90,8 +90,6 @@ class Plan:
     def _analysis_fingerprints(self, analysis: str) -> dict[str, str]:
         settings = self.study.analyses[analysis]
         inputs = set(import_module(f"hivcohort.{analysis}.inputs").Inputs.model_fields)
-        # Which methods run decides which jobs there are, and changes none of them.
-        keys = settings.model_dump_json(exclude={"methods"})
         jobs = {
             f"{analysis}.clean": fingerprint(
                 settings.model_dump_json(include=inputs),
@@ -107,8 +105,9 @@ class Plan:
         }
         for name, engine in self.fits(analysis):
             task = self.task(analysis, name)
+            keys = mentioned(task.module).intersection(type(settings).model_fields)
             jobs[f"{analysis}.{name}.{engine}"] = fingerprint(
-                keys, task, code(task.module, engine=engine)
+                settings.model_dump_json(include=set(keys)), task, code(task.module, engine=engine)
             )
         return jobs
 

@@ -1,0 +1,89 @@
+"""Small simulated studies, and a private copy of hivcohort whose code a test may edit."""
+
+import os
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import yaml
+
+from hivcohort.setpoint.scenarios import Scenario
+from hivcohort.setpoint.simulate import draw
+
+ROOT = Path(__file__).parents[2]
+HIVCOHORT = str(Path(sys.executable).with_name("hivcohort"))
+SNAKEMAKE = str(Path(sys.executable).with_name("snakemake"))
+
+DATA = {"file": "loads.csv", "id": "id", "time": "time", "value": "value", "scale": "log10"}
+SETPOINT = {"data": DATA, "methods": ["A"], "sensitivity": False}
+SIMULATION = {"analysis": "setpoint", "scenario": {"people": 20}, "methods": ["A", "D"], "runs": 6}
+
+
+def write_study(folder, **keys):
+    folder.mkdir(parents=True, exist_ok=True)
+    if not (folder / "loads.csv").exists():
+        loads = draw(Scenario(people=30), np.random.default_rng(1))
+        loads.assign(id="PID" + loads["id"].astype(str)).to_csv(folder / "loads.csv", index=False)
+    (folder / "study.yaml").write_text(yaml.safe_dump({"engines": ["python"]} | keys))
+    return folder / "study.yaml"
+
+
+class Checkout:
+    def __init__(self, folder):
+        for name in ("src", "workflow", "scripts", "envs"):
+            shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("*.pyc"))
+        shutil.copy(ROOT / "Snakefile", folder)
+        self.folder = folder
+        self.environment = os.environ | {"PYTHONPATH": str(folder / "src")}
+        self.environment.pop("PYTHONDONTWRITEBYTECODE", None)
+
+    def start(self, *command, cwd=None):
+        return subprocess.Popen(
+            list(map(str, command)),
+            env=self.environment,
+            cwd=cwd,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            start_new_session=True,
+        )
+
+    def call(self, *command, cwd=None, succeeds=True):
+        return finish(self.start(*command, cwd=cwd), succeeds=succeeds)
+
+    def run(self, study, *options, succeeds=True):
+        return self.call(HIVCOHORT, "run", study, *options, succeeds=succeeds)
+
+    def snakemake(self, *options, cwd, succeeds=True):
+        snakefile = ("--snakefile", self.folder / "Snakefile", "--cores", "2")
+        return self.call(SNAKEMAKE, *snakefile, *options, cwd=cwd, succeeds=succeeds)
+
+
+def finish(process, *, succeeds=True):
+    printed, _ = process.communicate(timeout=900)
+    assert (process.returncode == 0) == succeeds, printed
+    assert "Traceback" not in printed
+    return printed
+
+
+def wait_for(found, process):
+    """What `found` returns once it finds something, while the process is still running."""
+    while not (result := found()):
+        assert process.poll() is None, process.communicate()[0]
+        time.sleep(0.02)
+    return result
+
+
+def tables(results):
+    """Every table that anyone may see, but for timings."""
+    paths = [*results.glob("*.csv"), *results.glob("tables/**/*.csv")]
+    assert paths
+    return {str(p.relative_to(results)): p.read_bytes() for p in paths if p.name != "timings.csv"}
+
+
+def dates(results, pattern):
+    return {path.name: path.stat().st_mtime_ns for path in results.glob(pattern)}
