@@ -1,6 +1,5 @@
 """The study file: reading it, and saying in plain words what is wrong with it."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -9,7 +8,7 @@ from pydantic import Field, ValidationError, model_validator
 
 from hivcohort import ANALYSES
 from hivcohort.errors import InputError
-from hivcohort.schema import Engine, Keys
+from hivcohort.schema import Engine, Keys, explain
 from hivcohort.setpoint.settings import Settings as SetPoint
 from hivcohort.simulation.settings import Simulation, Simulations
 from hivcohort.single_copy.settings import Settings as SingleCopy
@@ -91,26 +90,3 @@ def load_study(path: Path) -> Study:
         return Study.model_validate(keys, context={"folder": path.parent})
     except ValidationError as error:
         raise InputError(*explain(error, f"{path.name}: ")) from None
-
-
-def explain(error: ValidationError, prefix: str = "") -> list[str]:
-    return list(dict.fromkeys(prefix + _sentence(problem) for problem in error.errors()))
-
-
-def _sentence(problem: Mapping[str, Any]) -> str:
-    key = ".".join(str(part) for part in problem["loc"])
-    match problem["type"]:
-        case "extra_forbidden":
-            return f"`{key}` is not a known key. {problem['input']}"
-        case "missing":
-            return f"`{key}` is missing."
-        case "value_error":
-            fault = str(problem["ctx"]["error"]).rstrip(".")
-        case "tuple_type" | "list_type":
-            fault = "should be a list, such as [a, b]"
-        case "model_type" | "dict_type":
-            fault = "should be a block of keys, indented below it"
-        case _:
-            fault = problem["msg"].removeprefix("Input ")
-    fault += "" if fault.endswith("?") else "."
-    return f"`{key}`: {fault}" if key else fault

@@ -3,7 +3,7 @@
 import hashlib
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from functools import cache
 from importlib.metadata import version
 from importlib.util import find_spec
@@ -11,6 +11,7 @@ from pathlib import Path
 
 from hivcohort.errors import InputError
 from hivcohort.r import bridge
+from hivcohort.schema import Keys
 
 SOURCE = Path(__file__).parents[2]
 IMPORT = re.compile(r"^\s*from (hivcohort[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
@@ -23,6 +24,13 @@ PLANNERS = (SOURCE / "hivcohort/config.py", SOURCE / "hivcohort/pipeline/plan.py
 
 def fingerprint(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+
+def keys(settings: Keys, among: Container[str] | None = None) -> str:
+    """Of their values, and of which were given: a key that is left out may inherit another's."""
+    names = {name for name in type(settings).model_fields if among is None or name in among}
+    dumps = [settings.model_dump_json(include=names, exclude_unset=flag) for flag in (False, True)]
+    return fingerprint(dumps)
 
 
 @cache

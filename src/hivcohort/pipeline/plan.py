@@ -6,7 +6,7 @@ from pathlib import Path
 
 from hivcohort.config import load_study
 from hivcohort.errors import InputError
-from hivcohort.pipeline.fingerprints import checksum, code, fingerprint, mentioned, templates
+from hivcohort.pipeline.fingerprints import checksum, code, fingerprint, keys, mentioned, templates
 from hivcohort.schema import Engine, Task
 from hivcohort.simulation.batches import Batch, batches
 from hivcohort.simulation.settings import Series
@@ -92,12 +92,12 @@ class Plan:
         inputs = set(import_module(f"hivcohort.{analysis}.inputs").Inputs.model_fields)
         jobs = {
             f"{analysis}.clean": fingerprint(
-                settings.model_dump_json(include=inputs),
+                keys(settings, inputs),
                 [checksum(path) for path in self.files(analysis)],
                 code(f"hivcohort.{analysis}.prepare", "hivcohort.pipeline.fitting"),
             ),
             f"{analysis}.section": fingerprint(
-                settings.model_dump_json(),
+                keys(settings),
                 self.fits(analysis),
                 code(f"hivcohort.{analysis}.section", "hivcohort.pipeline.sections"),
                 templates(),
@@ -105,9 +105,9 @@ class Plan:
         }
         for name, engine in self.fits(analysis):
             task = self.task(analysis, name)
-            keys = mentioned(task.module).intersection(type(settings).model_fields)
+            used = mentioned(task.module)
             jobs[f"{analysis}.{name}.{engine}"] = fingerprint(
-                settings.model_dump_json(include=set(keys)), task, code(task.module, engine=engine)
+                keys(settings, used), task, code(task.module, engine=engine)
             )
         return jobs
 
@@ -122,7 +122,7 @@ class Plan:
         }
         for analysis in self.mimicked:
             jobs[f"simulations.{analysis}.mimic"] = fingerprint(
-                self.study.analyses[analysis].model_dump_json(),
+                keys(self.study.analyses[analysis]),
                 self.fits(analysis),
                 code(f"hivcohort.{analysis}.replicate", "hivcohort.simulation.mimic"),
             )
