@@ -19,6 +19,9 @@ Flags = NDArray[np.bool_]
 # How programs write an empty number or date. Among labels, NA may be a region.
 GAPS = ("", "na", "n/a", "nan", "nat", ".", "-", "null", "none", "#n/a", "<na>")
 UNKNOWN = ("unknown", "unk", "missing", "?")
+INVISIBLE = r"[\x{200b}\x{feff}\x{200e}\x{200f}]|\x1b\[[\d;]*m"
+# Not all of NFKC, which would turn 10⁵ into 105.
+FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
 
 
 @dataclass(frozen=True)
@@ -99,10 +102,11 @@ def tidied(texts: pd.Index) -> pd.Index:
     """Without stray spaces and invisible characters, and with accents in one form."""
     untidy = texts.str.contains(r"[^ -~]|  ")
     if untidy.any():
-        visible = replaced(texts[untidy], r"[\x{200b}\x{feff}\x{200e}\x{200f}]", "")
+        visible = replaced(texts[untidy], INVISIBLE, "")
         mended = texts.to_series(index=range(len(texts)))
         mended[untidy] = [
-            unicodedata.normalize("NFC", text) for text in replaced(visible, r"[\pZ\p{Cc}]+", " ")
+            unicodedata.normalize("NFC", text.translate(FULL_WIDTH))
+            for text in replaced(visible, r"[\pZ\p{Cc}]+", " ")
         ]
         texts = pd.Index(mended)
     return texts.str.strip()

@@ -50,7 +50,7 @@ class Cleaning:
         )
         self.variables = {name: self.catalogue.require(name) for name in names}
         for ledger in self.ledgers.values():
-            ledger.exclude("No test on this row", ~_measured(ledger.sheet)[ledger.positions])
+            ledger.exclude("No test recorded", ~_measured(ledger.sheet)[ledger.positions])
 
     def series(self, outcome: str) -> Ledger:
         """Results over time: adds `value`, `censored`, `limit` and `time`, in days."""
@@ -123,8 +123,9 @@ class Cleaning:
             sheet.refuse(source.id, lost, "stands where an id should be", remedy)
         ledger.exclude("No id", nameless, query=source.id)
 
+        _refuse_filters_on_people(sheet, measured)
         screened = ledger.positions
-        for _, rule, out in filters(ledger.in_use(), measured[screened]):
+        for _, rule, out in filters(ledger.in_use()):
             leaving = np.zeros(len(sheet), dtype=bool)
             leaving[screened[out]] = True
             ledger.exclude(rule, leaving[ledger.positions])
@@ -179,10 +180,24 @@ class Cleaning:
 def _measured(sheet: Sheet) -> np.ndarray:
     """Whether a row records a test. REDCap's baseline rows, and visits not made, do not."""
     source = sheet.source
-    measured = ~sheet.raw(source.result).blank
+    measured = ~sheet.raw(source.result).gap
     if companion := source.companion:
-        measured |= ~sheet.raw(companion).blank
+        measured |= ~sheet.raw(companion).gap
     return measured
+
+
+def _refuse_filters_on_people(sheet: Sheet, measured: np.ndarray) -> None:
+    """REDCap leaves baseline fields blank on the rows of results, where no filter can see them."""
+    source = sheet.source
+    for name, wanted in (source.where | source.exclude).items():
+        if name in source.optional or "" in wanted.values or not measured.any():
+            continue
+        blank = sheet.raw(name).gap
+        if blank[measured].all() and not blank.all():
+            sheet.audit.problems.append(
+                f"`{sheet.key}`: '{name}' is empty in every row that has a result. "
+                "To choose people by it, move its filter under `patients`."
+            )
 
 
 def _require_one_test(sheet: Sheet, name: str, rows: np.ndarray) -> None:

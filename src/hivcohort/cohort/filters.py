@@ -13,11 +13,8 @@ from hivcohort.cohort.sheet import Sheet
 from hivcohort.schema import did_you_mean
 
 
-def filters(sheet: Sheet, measured: Flags | None = None) -> Iterator[tuple[str, str, Flags]]:
-    """Each filter's key, its name in the flow, and the rows that it leaves out.
-
-    A column that is blank in every `measured` row describes the person, as in REDCap.
-    """
+def filters(sheet: Sheet) -> Iterator[tuple[str, str, Flags]]:
+    """Each filter's key, its name in the flow, and the rows that it leaves out."""
     left = np.ones(len(sheet), dtype=bool)
     for key in ("where", "exclude"):
         for name, wanted in getattr(sheet.source, key).items():
@@ -25,9 +22,6 @@ def filters(sheet: Sheet, measured: Flags | None = None) -> Iterator[tuple[str, 
                 continue
             hit = np.zeros(len(sheet), dtype=bool)
             hit[left] = _matches(sheet.take(left), name, wanted)
-            personal = measured is not None and sheet.raw(name).blank[measured].all()
-            if personal and "" not in wanted.values:
-                hit = np.isin(sheet.person, sheet.person[hit])
             if key == "where":
                 _check_matched(sheet.take(left), name, wanted, bool(hit.any()))
             out = left & (hit if key == "exclude" else ~hit)

@@ -27,6 +27,15 @@ def is_number(text: str) -> bool:
     return bool(re.fullmatch(r"-?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", text))
 
 
+class Constant(str):
+    """In a wide table, what stands in for a column: the same text in every row."""
+
+
+def column_or_number(text: str) -> str:
+    # With an exponent, a number can be taken neither for a thousand nor for a missing code.
+    return Constant(f"{float(text):.12e}") if is_number(text) else text
+
+
 class Range(Keys):
     """Cells that equal one of `values`, or numbers or dates from `min` to `max`."""
 
@@ -99,7 +108,14 @@ class Table(Keys):
             name = getattr(self, key)
             if name and not (key in self.NUMBERS and is_number(name)):
                 named[name] = key
-        return named
+        stacks = self.stacks()
+        parts = (part for stack in stacks.values() for part in stack)
+        named = {name: key for name, key in named.items() if name not in stacks}
+        return named | {part: "wide" for part in parts if not isinstance(part, Constant)}
+
+    def stacks(self) -> dict[str, list[str]]:
+        """For a wide table: each column of the long one, and the columns that are stacked in it."""
+        return {}
 
 
 class Series(Table):
@@ -107,7 +123,7 @@ class Series(Table):
 
     # The key and value that say a column holds logarithms already.
     LOGGED: ClassVar[str]
-    COLUMNS = ("time", "date", "value", "qualifier", "unit_column")
+    COLUMNS: ClassVar[tuple[str, ...]] = ("time", "date", "value", "qualifier", "unit_column")
     NUMBERS = ("limit", "upper_limit")
 
     id: str = "id"
@@ -158,14 +174,13 @@ class Series(Table):
 
     def columns(self) -> dict[str, str]:
         named = dict.fromkeys(self.constant, "constant") | super().columns()
-        if self.wide or self.wide_dates or self.column_per_person:
-            named.pop(self.value, None)
-        if self.column_per_person:
-            named.pop(self.id, None)
-        for key in ("wide", "wide_dates"):
-            for value, time in getattr(self, key).items():
-                named |= dict.fromkeys([value] if is_number(time) else [value, time], key)
-        return named
+        gained = (self.id, self.value) if self.column_per_person else ()
+        return {name: key for name, key in named.items() if name not in gained}
+
+    def stacks(self) -> dict[str, list[str]]:
+        visits = self.wide or self.wide_dates
+        times = [column_or_number(time) for time in visits.values()]
+        return {self.value: list(visits), self.clock: times} if visits else {}
 
 
 class Patients(Table):

@@ -1,17 +1,18 @@
 """From a table's keys to a long sheet: find its columns, and unfold it if it is wide."""
 
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from hivcohort.cohort.cells import Cells, as_texts
+from hivcohort.cohort.cells import Cells
 from hivcohort.cohort.formats import Grid, read_grid
-from hivcohort.cohort.keys import Series, Table, is_number
+from hivcohort.cohort.keys import Constant, Series, Table
 from hivcohort.cohort.sheet import Audit, Sheet
 from hivcohort.errors import InputError
+from hivcohort.numerics import Integers
 from hivcohort.schema import did_you_mean
 
 # A column of our own, equal in rows whose every cell is equal.
@@ -52,20 +53,18 @@ class Reader:
                 self.audit.problems.append(
                     f"`{key}.{named[name]}`: {source.file.name} has no column '{name}'. {hint}"
                 )
-        if isinstance(source, Series) and source.column_per_person:
-            places |= {
-                f"({place})": place
-                for place, heading in enumerate(grid.header)
-                if place not in places.values() and heading.lower() not in NOT_PEOPLE
-            }
-        sheet = self._sheet(source, key, grid, places)
+        by_person = isinstance(source, Series) and source.column_per_person
+        people = {
+            f"({place})": place
+            for place, heading in enumerate(grid.header if by_person else [])
+            if place not in places.values() and heading.lower() not in NOT_PEOPLE
+        }
+        sheet = self._sheet(source, key, grid, places | people)
         if places and not len(sheet):
             self.audit.problems.append(f"{source.file.name} has column names but no rows.")
-        if not isinstance(source, Series):
-            return sheet
-        if source.column_per_person:
-            return _from_column_per_person(sheet)
-        return _from_column_per_visit(sheet) if source.wide or source.wide_dates else sheet
+        if by_person:
+            return _from_column_per_person(sheet, list(people))
+        return _unfolded(sheet, source.stacks()) if source.stacks() else sheet
 
     def _grid(self, source: Table, key: str, named: Iterable[str]) -> Grid:
         wanted = [
@@ -95,10 +94,11 @@ class Reader:
         for name in set(source.fill_down).intersection(columns):
             above = np.maximum.accumulate(np.where(columns[name].blank, 0, np.arange(len(rows))))
             columns[name] = columns[name].take(above)
-        if isinstance(source, Series) and source.same_day == "keep":
-            columns[CONTENT] = _content(grid)
         sheet = Sheet(source, key, self.audit, grid.header, rows, columns, headings, labels)
-        return sheet.take(written)
+        sheet = sheet.take(written)
+        if isinstance(source, Series) and source.same_day == "keep":
+            sheet.columns[CONTENT] = _numbered(pd.factorize(_content(grid)[written])[0])
+        return sheet
 
 
 def _plain(name: str) -> str:
@@ -118,56 +118,46 @@ def _places(header: list[str], name: str, source: Table) -> list[int]:
     return []
 
 
-def _content(grid: Grid) -> Cells:
+def _content(grid: Grid) -> Integers:
     content = np.zeros(len(grid.body), dtype=int)
     for place in range(len(grid.header)):
         cells = grid.cells(place)
         codes, distinct = pd.factorize(cells.texts.str.lower())
         content = pd.factorize(content * len(distinct) + cells.spread(codes))[0]
-    return Cells(pd.RangeIndex(len(content)).astype("str"), content)
+    return content
 
 
-def _from_column_per_visit(sheet: Sheet) -> Sheet:
+def _from_column_per_person(sheet: Sheet, people: list[str]) -> Sheet:
     source = sheet.source
-    visits = source.wide or source.wide_dates
-    return _unfolded(sheet, {source.value: list(visits), source.clock: list(visits.values())})
-
-
-def _from_column_per_person(sheet: Sheet) -> Sheet:
-    people = [name for name in sheet.columns if name.strip("()").isdigit() and name[0] == "("]
     if not people:
-        sheet.audit.problems.append(f"{sheet.source.file.name} has no column for any person.")
+        sheet.audit.problems.append(f"{source.file.name} has no column for any person.")
         return sheet
-    long = _unfolded(sheet, {sheet.source.value: people})
-    ids = {sheet.source.id: long.headings[sheet.source.value]}
+    long = _unfolded(sheet, {source.value: people}, dropped=set(people))
+    ids = {source.id: long.headings[source.value]}
     return replace(long, columns=long.columns | ids, headings=long.headings | ids)
 
 
-def _unfolded(sheet: Sheet, stacks: dict[str, list[str]]) -> Sheet:
-    """Each new column is a stack of old columns, or of numbers that stand for whole columns."""
-    parts = next(iter(stacks.values()))
-    stacked = {name for names in stacks.values() for name in names}
-    kept = {name: cells for name, cells in sheet.columns.items() if name not in stacked}
-    # A column of results may also be a covariate, such as the baseline value.
-    kept |= {name: sheet.columns[name] for name in stacked if name in sheet and name[0] != "("}
-    headings = {name: cells for name, cells in sheet.headings.items() if name in kept}
-    long = replace(sheet, columns=kept, headings=headings)
-    long = long.take(np.tile(np.arange(len(sheet)), len(parts)))
+def _unfolded(sheet: Sheet, stacks: dict[str, list[str]], dropped: Collection[str] = ()) -> Sheet:
+    """A long sheet. The old columns are repeated, since a baseline value may be a covariate."""
+    height, rows = len(next(iter(stacks.values()))), len(sheet)
+    long = replace(
+        sheet,
+        columns={name: cells for name, cells in sheet.columns.items() if name not in dropped},
+        headings={name: cells for name, cells in sheet.headings.items() if name not in dropped},
+    ).take(np.tile(np.arange(rows), height))
     for new, names in stacks.items():
-        constants = {
-            name: Cells(as_texts([f"{float(name):.12e}"]), np.zeros(len(sheet), dtype=int))
-            for name in names
-            if name not in sheet and is_number(name)
-        }
         long.columns[new] = Cells.stacked(
-            [constants.get(name) or sheet.text(name) for name in names]
+            [Cells.repeated(n, rows) if isinstance(n, Constant) else sheet.text(n) for n in names]
         )
         long.headings[new] = Cells.stacked(
-            [sheet.headings.get(name) or Cells.repeated(name, len(sheet)) for name in names]
+            [sheet.headings.get(name) or Cells.repeated(name, rows) for name in names]
         )
-    # Two cells of one row are two results, however alike.
     if CONTENT in long:
-        content = long.columns[CONTENT].codes * len(parts)
-        content += np.repeat(np.arange(len(parts)), len(sheet))
-        long.columns[CONTENT] = Cells.of(pd.Series(content).astype("str"))
+        # Two cells of one row are two results, however alike.
+        content = long.columns[CONTENT].codes + rows * np.repeat(np.arange(height), rows)
+        long.columns[CONTENT] = _numbered(content)
     return long
+
+
+def _numbered(codes: Integers) -> Cells:
+    return Cells(pd.RangeIndex(codes.max(initial=0) + 1), codes)

@@ -78,11 +78,11 @@ def read_variable(
         sheets[0].audit.notes.append(
             f"In {name}, NA is kept as a label. If it means missing, list it under `missing`."
         )
-    # Of spellings that differ only in case, the commonest names the level.
+    # Of spellings that differ only in case or a full stop, the commonest names the level.
     spellings = pd.DataFrame(
         {
             "text": texts,
-            "key": folded(texts),
+            "key": folded(texts.str.rstrip(".")),
             "rows": np.bincount(cells.codes, minlength=len(texts)),
         }
     )

@@ -2,8 +2,12 @@
 
 from typing import ClassVar
 
-from hivcohort.cohort.keys import CohortKeys, Table, is_number
+from pydantic import Field
+
+from hivcohort.cohort.keys import CohortKeys, Constant, Table, column_or_number, is_number
 from hivcohort.schema import Keys
+
+CONDITION = "condition"
 
 
 class Samples(Table):
@@ -11,8 +15,10 @@ class Samples(Table):
     NUMBERS = ("input",)
     name: ClassVar = "Copies"
 
-    copies: str
-    input: str
+    copies: str = "copies"
+    input: str = "input"
+    # Each condition, with its column of copies and its input.
+    wide: dict[str, tuple[str, str]] = Field(default_factory=dict)
     input_unit: str = "unit of input"
     # Confirms that `copies` are counts in the sample, where they look like rates.
     raw_counts: bool = False
@@ -23,11 +29,20 @@ class Samples(Table):
 
     @property
     def companion(self) -> str | None:
-        return None if is_number(self.input) else self.input
+        return None if self.wide or is_number(self.input) else self.input
+
+    def stacks(self) -> dict[str, list[str]]:
+        if not self.wide:
+            return {}
+        return {
+            self.copies: [copies for copies, _ in self.wide.values()],
+            self.input: [column_or_number(amount) for _, amount in self.wide.values()],
+            CONDITION: [Constant(condition) for condition in self.wide],
+        }
 
 
 class Contrast(Keys):
-    column: str
+    column: str = CONDITION
     reference: str
 
 

@@ -1,7 +1,6 @@
 """The single-copy cohort: each sample's copies and input. No two rows are ever merged."""
 
 import re
-from dataclasses import replace
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from hivcohort.cohort.cohort import Cohort
 from hivcohort.cohort.keys import is_number
 from hivcohort.cohort.laboratory import ABOVE, BELOW, read_results
 from hivcohort.cohort.ledger import Ledger
-from hivcohort.cohort.numbers import REMEDY, read_numbers
+from hivcohort.cohort.numbers import REMEDY, is_gap, read_numbers
 from hivcohort.cohort.origins import ENROLMENT
 from hivcohort.cohort.summary import summarise
 from hivcohort.errors import InputError
@@ -43,7 +42,7 @@ def prepare(inputs: Inputs) -> Cohort:
             f"`single_copy.contrast` needs samples in '{inputs.contrast.reference}' and in another "
             f"condition, but those left have only {', '.join(map(repr, levels))} in '{condition}'."
         )
-    return replace(cohort, tables={OUTCOME: table})
+    return cohort
 
 
 def _read_samples(ledger: Ledger) -> None:
@@ -65,20 +64,20 @@ def _read_samples(ledger: Ledger) -> None:
             sheet.audit.problems.append(f"`{sheet.key}.input` must be above 0.")
     else:
         amount = read_numbers(sheet, source.input)
+    cells = sheet.text(source.input)
+    unstated = cells.spread(is_gap(cells.texts))
     sheet.refuse(
         source.input,
-        ~results.missing & ~(amount > 0),
+        ~results.missing & ((amount <= 0) | (np.isnan(amount) & unstated)),
         "is no amount of input, which must be above 0",
         "Give the cells or volume assayed, or leave such samples out with `{key}.exclude`.",
     )
 
     counted = (copies > 0) & (amount > 0)
     units = results.unit.spread(~results.unit.texts.isin(["", "copies", "copy", "cp"]))
-    rates = (
-        units.any()
-        or re.search(RATE, source.copies)
-        or _fit_a_scaling(copies[counted], amount[counted])
-    )
+    headings = sheet.headings[source.copies].texts if source.copies in sheet else []
+    named_as_rate = any(re.search(RATE, heading) for heading in headings)
+    rates = units.any() or named_as_rate or _fit_a_scaling(copies[counted], amount[counted])
     if rates and not source.raw_counts:
         sheet.refuse(
             source.copies,
