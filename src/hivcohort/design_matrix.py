@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import reduce
-from itertools import combinations
+from itertools import combinations, product
+from math import prod
 
 import numpy as np
 import pandas as pd
@@ -27,6 +27,7 @@ class DesignMatrix:
     names: tuple[str, ...] = ()
     terms: tuple[str, ...] = ()  # the term that each column came from
     messages: tuple[str, ...] = ()  # what was left out, and why
+    factors: tuple[Columns, ...] = ()  # what each column is the product of, by data column
 
     def of(self, term: str) -> list[int]:
         """The positions of one term's columns."""
@@ -44,14 +45,13 @@ def design_matrix(
     """
     if not terms:
         return DesignMatrix(np.empty((len(data), 0)))
-    factors = _with_main_effects(terms, data.columns)
     coded = {name: _coded(data, name) for name in columns_of(terms, data.columns)}
     columns = [
-        (term, name, values)
-        for term, parts in factors.items()
-        for name, values in reduce(_products, (coded[part] for part in parts)).items()
+        (term, ":".join(names), {p: coded[p][name] for p, name in zip(parts, names, strict=True)})
+        for term, parts in _with_main_effects(terms, data.columns).items()
+        for names in product(*(coded[part] for part in parts))
     ]
-    values = np.array([column for *_, column in columns]).reshape(len(columns), len(data)).T
+    values = np.array([prod(factors.values()) for *_, factors in columns]).T
     faults = _faults(values, given)
     kept = [position for position, fault in enumerate(faults) if not fault]
     messages = [
@@ -64,6 +64,7 @@ def design_matrix(
         tuple(columns[position][1] for position in kept),
         tuple(columns[position][0] for position in kept),
         tuple(messages),
+        tuple(columns[position][2] for position in kept),
     )
 
 
@@ -122,10 +123,6 @@ def _coded(data: pd.DataFrame, name: str) -> Columns:
         for code, label in enumerate(labels)
         if code
     }
-
-
-def _products(left: Columns, right: Columns) -> Columns:
-    return {f"{a}:{b}": x * y for b, y in right.items() for a, x in left.items()}
 
 
 def _faults(values: Floats, given: Floats | None) -> list[str]:

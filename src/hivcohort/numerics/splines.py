@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from hivcohort.numerics import Floats
+from hivcohort.numerics import Floats, Integers
 
 # Above this many distinct values mgcv would sample its knots at random.
 MOST_KNOTS = 2000
@@ -49,10 +49,6 @@ class ThinPlate:
         """(len(x), bends)"""
         return _horner(self.pieces, np.searchsorted(self.knots, x), _standard(x, self.knots))
 
-    def slope(self, x: Floats) -> Floats:
-        derivative = self.pieces[1:] * np.arange(1, 4)[:, None, None] * 2 / np.ptp(self.knots)
-        return _horner(derivative, np.searchsorted(self.knots, x), _standard(x, self.knots))
-
 
 def _standard(x: Floats, knots: Floats) -> Floats:
     return 2 * (x - knots[0]) / (knots[-1] - knots[0]) - 1
@@ -66,7 +62,7 @@ def _pieces(points: Floats, weights: Floats) -> Floats:
     return 2 * passed - passed[:, -1:]
 
 
-def _horner(pieces: Floats, stretch: np.ndarray, x: Floats) -> Floats:
+def _horner(pieces: Floats, stretch: Integers, x: Floats) -> Floats:
     values = pieces[-1][stretch]
     for coefficients in pieces[-2::-1]:
         values *= x[:, None]

@@ -65,9 +65,15 @@ class Scenario(Keys):
     people: int = Field(1636, ge=4, le=1_000_000)
     # Of AZT/NVP, AZT/EFV, TDF/NVP and TDF/EFV.
     shares: tuple[float, ...] = Field((0.653, 0.164, 0.087, 0.096), min_length=1)
+    # Other names for those groups.
+    groups: tuple[str, ...] = ()
+    # With 1, there is no haemoglobin and no joint model.
+    markers: int = Field(2, ge=1, le=2)
     # Follow-up is at most `longest_days`; people start ART at any time in that period.
     longest_days: float = Field(1461, gt=0)
     days_between_visits: float = Field(183, gt=0)
+    # Each person follows one of these lists of days, in place of the two keys above.
+    schedules: tuple[tuple[float, ...], ...] = ()
     # The share of visits at which haemoglobin is measured on another day than CD4.
     different_days: float = Field(0.6, ge=0, le=1)
     cd4: LogCd4 = LogCd4()
@@ -75,12 +81,21 @@ class Scenario(Keys):
     r_e: float = Field(0.3, ge=-1, le=1)
     intercept_correlation: float = Field(0.2, ge=-1, le=1)
     residual_correlation: float = Field(0.15, ge=-1, le=1)
+    # How each cohort is analysed.
+    basis_size: int = Field(10, ge=3, le=40)
 
     @model_validator(mode="after")
     def _one_curve_for_each_regimen(self) -> Self:
-        for marker in (self.cd4, self.haemoglobin):
+        for marker in (self.cd4, self.haemoglobin)[: self.markers]:
             if not len(marker.gains) == len(marker.days) == len(self.shares):
                 raise ValueError("`shares`, `gains` and `days` need one value for each regimen")
+        if len(set(self.groups)) != len(self.groups) or len(self.groups) not in (
+            0,
+            len(self.shares),
+        ):
+            raise ValueError("`groups` needs a different name for each of `shares`")
+        if not all(self.schedules):
+            raise ValueError("each of `schedules` needs at least one day")
         if min(*self.shares, *self.cd4.days, *self.haemoglobin.days) <= 0:
             raise ValueError("`shares` and `days` must be positive")
         return self

@@ -45,17 +45,22 @@ def draw(scenario: Scenario, random: np.random.Generator) -> dict[str, pd.DataFr
 
 
 def markers(scenario: Scenario) -> dict[str, Marker]:
-    return {"cd4": scenario.cd4, "haemoglobin": scenario.haemoglobin}
+    both = ("cd4", scenario.cd4), ("haemoglobin", scenario.haemoglobin)
+    return dict(both[: scenario.markers])
 
 
 def regimens(scenario: Scenario) -> tuple[str, ...]:
-    count = len(scenario.shares)
-    return REGIMENS if count == len(REGIMENS) else tuple(f"group {n + 1}" for n in range(count))
+    numbered = tuple(f"group {n + 1}" for n in range(len(scenario.shares)))
+    return scenario.groups or (REGIMENS if len(numbered) == len(REGIMENS) else numbered)
 
 
 def mean_curve(marker: Marker, regimen: Integers | int, time: Floats) -> Floats:
     gain, days = np.array(marker.gains)[regimen], np.array(marker.days)[regimen]
     return marker.start - gain * np.expm1(-time / days)
+
+
+def mean_rate(marker: Marker, regimen: int, time: Floats) -> Floats:
+    return marker.gains[regimen] / marker.days[regimen] * np.exp(-time / marker.days[regimen])
 
 
 def days_to_threshold(marker: Marker, regimen: int) -> float:
@@ -66,7 +71,7 @@ def days_to_threshold(marker: Marker, regimen: int) -> float:
 
 def effect_covariance(scenario: Scenario) -> Floats:
     """Of CD4's intercept and slope per day, then haemoglobin's: (4, 4)."""
-    first, second = markers(scenario).values()
+    first, second = scenario.cd4, scenario.haemoglobin
     correlation = np.eye(4)
     correlation[1, 0], correlation[3, 2] = first.correlation, second.correlation
     correlation[2, 0], correlation[3, 1] = scenario.intercept_correlation, scenario.r_e
@@ -115,6 +120,9 @@ def _covariate_effects(marker: Marker, people: pd.DataFrame) -> Floats:
 def _visits(scenario: Scenario, random: np.random.Generator) -> tuple[Integers, Floats]:
     """Day 0, an early review at any time in the first interval, then irregular intervals."""
     n, gap = scenario.people, scenario.days_between_visits
+    if scenario.schedules:
+        chosen = [scenario.schedules[i] for i in random.integers(len(scenario.schedules), size=n)]
+        return np.arange(n).repeat([len(days) for days in chosen]), np.concatenate(chosen)
     quarter = random.choice(4, n, p=SHARES_BY_FOLLOW_UP)
     last = scenario.longest_days * (quarter + random.random(n)) / 4
     most = int(1.5 * scenario.longest_days / gap) + 3

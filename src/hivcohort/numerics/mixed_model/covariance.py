@@ -17,11 +17,11 @@ def directions(structure: Structure, q: int) -> Floats:
         mean = np.full((q, q), 1 / q)
         return np.array([mean, np.eye(q) - mean])
     free = np.tri(q) if structure == "unstructured" else np.eye(q)
-    return np.eye(q * q)[free.ravel() > 0].reshape(-1, q, q)
+    return np.eye(q * q)[free.ravel() > 0].reshape(int(free.sum()), q, q)
 
 
 def around(guess: Floats, structure: Structure) -> tuple[Floats, Floats]:
-    """A basis (r, q, q) and parameters (r,) for which sinh(parameters) @ basis is a root of `guess`.
+    """A basis (r, q, q), and parameters (r,) at which sinh(parameters) @ basis is `guess`'s root.
 
     No parameter is bounded, and a variance of zero is an ordinary maximum at zero, so the
     search reaches a boundary as fast as any other point.

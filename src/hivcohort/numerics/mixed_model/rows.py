@@ -33,7 +33,7 @@ class Rows:
 
     response: Floats  # (rows,)
     fixed: Floats  # (rows, m - 1)
-    random: Floats  # (rows, q)
+    random: Floats  # (rows, q), where q may be 0
     person: Integers  # (rows,)
     # Which of the model's coefficients the columns of `fixed` multiply, if not all in order.
     # A group's rows then need not carry the zeros of the other groups' curves.
@@ -67,6 +67,7 @@ class Rows:
             near = np.clip(np.arange(rows)[:, None] + [-1, 0, 1], 0, rows - 1)
             weighted = csr_array((bands.ravel(), near.ravel(), 3 * np.arange(rows + 1))) @ columns
         starts = np.append(edges[:-1] + rows * np.arange(q)[:, None], q * rows)
-        summing = csr_array((self.random.T.ravel(), np.tile(np.arange(rows), q), starts))
-        by_person = (summing @ weighted).reshape(q, len(edges) - 1, -1).transpose(0, 2, 1)
-        return Sums(np.ascontiguousarray(by_person), columns[:, q:].T @ weighted[:, q:])
+        entries = self.random.T.ravel(), np.tile(np.arange(rows), q), starts
+        summing = csr_array(entries, shape=(len(starts) - 1, rows))
+        by_person = (summing @ weighted).reshape(q, len(edges) - 1, columns.shape[1])
+        return Sums(np.ascontiguousarray(by_person.mT), columns[:, q:].T @ weighted[:, q:])

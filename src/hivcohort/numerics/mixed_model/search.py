@@ -91,10 +91,10 @@ class _Search:
                 best = self._climb(rival)
             point = self.at(best.parameters)
         sizes = np.linalg.svd(point.factor * self.likelihood.reach[:, None], compute_uv=False)
-        if sizes[0] > OVERWHELMING * self.likelihood.reach.max() / self.likelihood.reach.min():
+        if (sizes > OVERWHELMING).any():
             raise NotEstimable(NO_RESIDUAL)
         sds = self._unpacked(best.parameters)[2]
-        boundary = bool(sizes[-1] < VANISHED)
+        boundary = bool((sizes < VANISHED).any())
         products = self.last.products
         return SmoothFit(
             self, point, best.converged, boundary, self._edf(sds), sds, products, self.likelihood
@@ -155,9 +155,9 @@ def _fisher(moves: Floats, at: Evaluation) -> tuple[Floats, Floats]:
     profiled out; and the share by which each lowers that variance.
     """
     q = moves.shape[1]
-    flat = [precision.reshape(q * q, -1) for precision in at.precisions]
+    flat = [precision.reshape(q * q, precision.shape[2]) for precision in at.precisions]
     squares = np.sum([each @ each.T for each in flat], axis=0).reshape(q, q, q, q)
-    traces = moves.reshape(-1, q * q) @ np.sum([each.sum(axis=1) for each in flat], axis=0)
+    traces = moves.reshape(len(moves), q * q) @ np.sum([each.sum(axis=1) for each in flat], axis=0)
     information = np.einsum("abcd,rbc,sda->rs", squares, moves, moves)
     shares = traces / at.profile.df
     return (information - np.outer(traces, shares)) / 2, shares
@@ -170,7 +170,7 @@ def _scored(guess: Floats, structure: Structure, at: Evaluation) -> tuple[Floats
     information, shares = _fisher(moves, at)
     score = np.tensordot(moves, at.by_covariance)
     step = positive_inverse(information) @ score
-    change = np.tensordot(step, moves, 1) / max(1 - shares @ step, 0.05)
+    change = np.tensordot(step, moves, 1) / max(1 - float(shares @ step), 0.05)
     root = np.linalg.cholesky(guess)
     growth, axes = np.linalg.eigh(np.linalg.solve(root, np.linalg.solve(root, change).T))
     axes = root @ axes

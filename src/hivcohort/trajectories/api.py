@@ -1,0 +1,87 @@
+"""The Python calls. Each uses every row that it is given."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+from pydantic import ValidationError
+
+from hivcohort.cohort.keys import TimeUnit
+from hivcohort.errors import InputError
+from hivcohort.results import Fit
+from hivcohort.schema import Engine, Keys, explain
+from hivcohort.trajectories import comparison, gamm, joint
+from hivcohort.trajectories.settings import JointModel, Model
+
+
+class _Call(Keys):
+    engine: Engine = "python"
+    threshold: float | None = None
+    time_unit: TimeUnit = "days"
+
+
+def fit(
+    data: pd.DataFrame,
+    group: str | None = None,
+    covariates: Sequence[str] = (),
+    engine: Engine = "python",
+    *,
+    threshold: float | None = None,
+    time_unit: TimeUnit = "days",
+    **options: Any,
+) -> Fit:
+    """A curve for each group, from the columns `id`, `time` and `value`.
+
+    `threshold` is on the scale of `value`. `options` are those of `settings.Model`, such as
+    `interactions`, `random` and `times`. The fit's `details` hold the data frames "curves",
+    "rates" and "differences", each with pointwise and simultaneous bands.
+    """
+    call = _checked(_Call, engine=engine, threshold=threshold, time_unit=time_unit)
+    question = gamm.Question(_model(covariates, **options), group, call.threshold, time_unit)
+    return gamm.fit(data, question, engine)
+
+
+def compare_models(
+    data: pd.DataFrame, group: str | None = None, covariates: Sequence[str] = (), **options: Any
+) -> pd.DataFrame:
+    """Other means, random effects, covariances and residuals, beside the model of `fit`."""
+    return comparison.table(comparison.compare(data, _model(covariates, **options), group, "value"))
+
+
+def fit_joint(
+    markers: Mapping[str, pd.DataFrame],
+    group: str | None = None,
+    covariates: Sequence[str] = (),
+    engine: Engine = "python",
+    *,
+    interactions: Sequence[tuple[str, str]] = (),
+    times: Sequence[float] = (),
+    time_unit: TimeUnit = "days",
+    round_to_months: bool = False,
+    **options: Any,
+) -> Fit:
+    """The joint model of two markers, given as `{name: data}` with the columns of `fit`.
+
+    `options` are `shape`, `curves` and `pair_within_days`. The fit has the terms `r_e` and
+    `r_m@time`, and its `details["marginal"]` holds r_M over all of follow-up.
+    """
+    if not isinstance(markers, Mapping) or len(markers) != 2:
+        raise InputError("Give two markers by name, as in {'cd4': cd4, 'haemoglobin': hb}.")
+    _checked(_Call, engine=engine, time_unit=time_unit)
+    keys = _checked(JointModel, **options)
+    model = keys.of(_model(covariates, interactions=interactions, times=times))
+    models = {str(name): model for name in markers}
+    question = joint.JointQuestion(models, group, keys.pair_within_days, time_unit, round_to_months)
+    return joint.fit(list(markers.values()), question, engine)
+
+
+def _model(covariates: Sequence[str], **options: Any) -> Model:
+    names = [covariates] if isinstance(covariates, str) else covariates
+    return _checked(Model, covariates=() if names is None else names, **options)
+
+
+def _checked[K: Keys](keys: type[K], **given: Any) -> K:
+    try:
+        return keys(**given)
+    except ValidationError as error:
+        raise InputError(*explain(error)) from None

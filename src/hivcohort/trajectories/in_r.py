@@ -1,0 +1,47 @@
+"""What the two models' R fits share: how much R is asked to do, and what its warnings mean."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import pandas as pd
+
+from hivcohort.crosscheck import subsample
+from hivcohort.errors import FitFailed
+from hivcohort.r import Reply
+from hivcohort.results import Fit
+from hivcohort.schema import Engine
+
+FEWEST_PEOPLE = 20
+
+
+def check(
+    fit: Callable[[Sequence[pd.DataFrame], Engine], Fit],
+    tables: Sequence[pd.DataFrame],
+    most_rows: float,
+) -> list[Fit]:
+    """R's fit of everyone; or, above `most_rows`, both engines' fits of half as many rows."""
+    ids = pd.concat([table[["id"]] for table in tables])
+    people = ids["id"].nunique()
+    if len(ids) <= most_rows or people <= FEWEST_PEOPLE:
+        return [replace(fit(tables, "r"), primary=True)]
+    size = max(FEWEST_PEOPLE, int(most_rows / 2 * people / len(ids)))
+    # A marker that few people have must not be left with nobody.
+    few = min(tables, key=len)
+    chosen = pd.concat([subsample(ids, size)["id"], subsample(few, FEWEST_PEOPLE)["id"]]).unique()
+    some = [table[table["id"].isin(chosen)] for table in tables]
+    note = f"R would be slow on everyone, so both engines fitted the same {len(chosen):,} people."
+    return [
+        fit(some, engine).relabelled(variant="subsample").noting(note) for engine in ("python", "r")
+    ]
+
+
+def time_limit(rows: int) -> float:
+    """In seconds, as a backstop. It grows for those who ask R to fit a large cohort whole."""
+    return max(600, (rows / 400) ** 2)
+
+
+def cautions(reply: Reply) -> tuple[str, ...]:
+    """nlme also warns at a variance of zero, where its estimates are good, so those are kept."""
+    if spent := [warning for warning in reply.warnings if "limit reached" in warning]:
+        raise FitFailed(f"R did not converge: {spent[0]}", reply.seconds)
+    return tuple(f"R warned: {warning}" for warning in reply.warnings)

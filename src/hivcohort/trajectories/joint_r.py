@@ -1,0 +1,82 @@
+"""The joint model in R: nlme's `lme`, with `varIdent` and `corSymm`."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from hivcohort import r
+from hivcohort.numerics import Floats
+from hivcohort.numerics.mixed_model.residuals import Role
+from hivcohort.trajectories.in_r import cautions, time_limit
+from hivcohort.trajectories.stack import JointSolution, Spread, Stack
+
+SOURCE = Path(__file__).with_name("joint.R")
+STEP = 1e-6
+NO_INTERVALS = "R's information on the variances is singular, so it gives no intervals for them."
+
+
+def columns(stack: Stack) -> dict[str, object]:
+    rows = stack.rows
+    return {
+        "y": rows.response,
+        "X": rows.fixed,
+        "Z": rows.random,
+        "id": rows.person,
+        "visit": np.cumsum(rows.context != Role.SECOND_OF_PAIR),
+        "marker": 1 + stack.is_second,
+    }
+
+
+def solve(stack: Stack) -> JointSolution:
+    paired, limit = bool(stack.pairs), time_limit(len(stack.is_second))
+    reply = r.call(SOURCE, "joint_model", time_limit=limit, paired=paired, **columns(stack))
+    sds, link = reply["residual_sds"], reply.number("residual_correlation")
+    spread = Spread(
+        reply["effect_covariance"], np.outer(sds, sds) * np.array([[1, link], [link, 1]])
+    )
+    covariance = reply.values.get("parameter_covariance")
+
+    def standard_errors(quantities: Callable[[Spread], Floats]) -> Floats:
+        centre = quantities(spread)
+        if covariance is None:
+            return centre * np.nan
+        near = _neighbours(spread, paired, other=2 - int(reply.number("reference")))
+        slopes = (np.array([quantities(each) for each in near]) - centre) / STEP
+        return np.sqrt((slopes * (covariance @ slopes)).sum(axis=0))
+
+    return JointSolution(
+        reply["coefficients"],
+        reply["covariance"],
+        spread,
+        standard_errors,
+        reply.number("log_likelihood"),
+        (*cautions(reply), *([NO_INTERVALS] if covariance is None else [])),
+        reply.seconds,
+    )
+
+
+def _neighbours(spread: Spread, paired: bool, other: int) -> list[Spread]:
+    """A step along each of nlme's natural parameters, in the order of its `apVar`."""
+    effects, residuals = spread
+    q = len(effects)
+    return [
+        *(Spread(_wider(effects, [a]), residuals) for a in range(q)),
+        *(Spread(_closer(effects, a, b), residuals) for a in range(q) for b in range(a + 1, q)),
+        *([Spread(effects, _closer(residuals, 0, 1))] if paired else []),
+        Spread(effects, _wider(residuals, [other])),
+        Spread(effects, _wider(residuals, [0, 1])),
+    ]
+
+
+def _wider(covariance: Floats, which: list[int]) -> Floats:
+    """With these log SDs a step higher."""
+    scale = 1 + STEP * np.isin(np.arange(len(covariance)), which)
+    return covariance * np.outer(scale, scale)
+
+
+def _closer(covariance: Floats, a: int, b: int) -> Floats:
+    """With log((1 + r) / (1 - r)) a step higher."""
+    scale, moved = np.sqrt(covariance[a, a] * covariance[b, b]), covariance.copy()
+    moved[[a, b], [b, a]] += STEP * scale * (1 - (covariance[a, b] / scale) ** 2) / 2
+    return moved

@@ -1,0 +1,87 @@
+"""How a simulation study analyses one simulated cohort, and what it scores.
+
+Each group has its own truth, so its terms are errors, whose truth is zero.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from math import isfinite, nan
+
+import numpy as np
+import pandas as pd
+
+from hivcohort.numerics import Floats
+from hivcohort.results import Fit, Term
+from hivcohort.schema import Engine
+from hivcohort.trajectories import gamm, joint, simulate
+from hivcohort.trajectories.like_study import like_study
+from hivcohort.trajectories.scenarios import Marker, Scenario
+from hivcohort.trajectories.settings import JointModel, Model
+
+__all__ = ["METHODS", "analyse", "like_study", "truth"]
+
+METHODS = ("gamm", "joint")
+COVARIATES = ("age", "sex", "who_stage")
+
+
+def truth(scenario: Scenario) -> dict[str, float]:
+    return {"curve_error": 0, "days_to_threshold_error": 0, "r_e": scenario.r_e}
+
+
+def analyse(
+    data: dict[str, pd.DataFrame], scenario: Scenario, method: str, engine: Engine
+) -> list[Fit]:
+    model = Model(covariates=COVARIATES, basis_size=scenario.basis_size)
+    if method == "joint":
+        question = joint.JointQuestion(dict.fromkeys(data, JointModel().of(model)), "regimen")
+        fits = [joint.fit(list(data.values()), question, engine)] if len(data) > 1 else []
+        return [replace(fit, primary=True) for fit in fits]
+    return [
+        each
+        for name, marker in simulate.markers(scenario).items()
+        for each in _by_group(
+            _fit(data[name], name, marker, model, engine), marker, simulate.regimens(scenario)
+        )
+    ]
+
+
+def _fit(data: pd.DataFrame, name: str, marker: Marker, model: Model, engine: Engine) -> Fit:
+    model = model.but(reaching="above" if marker.threshold >= marker.start else "below")
+    return gamm.fit(data, gamm.Question(model, "regimen", marker.threshold, outcome=name), engine)
+
+
+def _by_group(fit: Fit, marker: Marker, groups: tuple[str, ...]) -> Iterator[Fit]:
+    """Each group's curve, its rate, and its difference from the first group."""
+    for code, group in enumerate(groups):
+        own = replace(fit, terms=(), details={}).relabelled(outcome=f"{fit.key.outcome}, {group}")
+        kinds = {"main": ("curves", group), "rate": ("rates", group)}
+        if code:
+            kinds["difference"] = "differences", f"{group} - {groups[0]}"
+        for variant, (name, label) in kinds.items():
+            scored = replace(own, primary=variant == "main").relabelled(variant=variant)
+            table = fit.details.get(name)
+            if table is None or not (rows := table["group"].to_numpy() == label).any():
+                yield replace(scored, status="not_estimable") if fit.usable else scored
+                continue
+            curve = table[rows]
+            true = _true_curve(marker, code, variant, curve["time"].to_numpy())
+            terms = [_curve_error(curve, true)]
+            if variant == "main" and isfinite(days := simulate.days_to_threshold(marker, code)):
+                reached = fit[f"time_to_threshold[{group}]"]
+                terms.append(reached.transformed("days_to_threshold_error", (-days).__add__))
+            yield replace(scored, terms=tuple(terms))
+
+
+def _true_curve(marker: Marker, group: int, variant: str, time: Floats) -> Floats:
+    if variant == "rate":
+        return simulate.mean_rate(marker, group, time)
+    first = simulate.mean_curve(marker, 0, time) if variant == "difference" else 0
+    return simulate.mean_curve(marker, group, time) - first
+
+
+def _curve_error(curve: pd.DataFrame, true: Floats) -> Term:
+    """The mean error. Its limits hold zero just when the simultaneous band holds the whole truth."""
+    error, low, high = (
+        curve[name].to_numpy() - true for name in ("estimate", "band_low", "band_high")
+    )
+    return Term("curve_error", float(np.mean(error)), nan, float(low.max()), float(high.min()))

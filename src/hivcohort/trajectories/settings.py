@@ -1,0 +1,115 @@
+"""The `trajectories:` section of the study file."""
+
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from hivcohort.schema import Keys, Task, did_you_mean
+from hivcohort.trajectories.inputs import Inputs
+
+Polynomial = Literal["linear", "quadratic", "cubic"]
+Shape = Literal["spline", Polynomial]
+Curves = Literal["separate", "parallel"]
+Random = Literal["none", "intercept", "slope", "quadratic"]
+Covariance = Literal["unstructured", "diagonal", "compound_symmetric"]
+
+
+class Choices(Keys):
+    """How one marker is modelled. The defaults are the thesis's final model."""
+
+    shape: Shape = "spline"
+    curves: Curves = "separate"
+    basis_size: int = Field(10, ge=3, le=40)
+    random: Random = "slope"
+    covariance: Covariance = "unstructured"
+    serial_correlation: bool = False
+    # Where means and differences are tabulated.
+    times: tuple[float, ...] = Field((), max_length=50)
+    # The side of the threshold that counts as reaching it; by default, the way the cohort moves.
+    reaching: Literal["above", "below"] | None = None
+
+
+class Model(Choices):
+    covariates: tuple[str, ...] = ()
+    interactions: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def terms(self) -> list[str]:
+        return [*self.covariates, *(":".join(pair) for pair in self.interactions)]
+
+    def but(self, **changes: Any) -> Self:
+        return self.model_copy(update=changes)
+
+
+class JointModel(Keys):
+    shape: Polynomial = "cubic"
+    curves: Curves = "parallel"
+    pair_within_days: float = Field(14, ge=0)
+
+    def of(self, model: Model) -> Model:
+        """One marker's part of the joint model, which keeps that marker's covariates."""
+        terms = model.model_dump(include={"covariates", "interactions", "times"})
+        return Model(shape=self.shape, curves=self.curves, **terms)
+
+
+class Joint(JointModel):
+    outcomes: tuple[str, str] | None = None
+    also_rounded_to_months: bool = True
+
+
+class Settings(Inputs, Choices):
+    methods: tuple[Literal["gamm", "joint"], ...] = Field(("gamm", "joint"), min_length=1)
+    # Where one outcome's model departs from the keys above.
+    models: dict[str, Model] = Field(default_factory=dict)
+    compare_models: bool = True
+    joint: Joint = Joint()
+    subsample_for_r: bool = True
+
+    @model_validator(mode="after")
+    def _names_are_known(self) -> Self:
+        for name in (*self.models, *(self.joint.outcomes or ())):
+            if name not in self.outcomes:
+                raise ValueError(
+                    f"'{name}' is not one of `outcomes`. {did_you_mean(name, list(self.outcomes))}"
+                )
+        if self.joint.outcomes and len(set(self.joint.outcomes)) < 2:
+            raise ValueError("`joint.outcomes` needs two different outcomes")
+        if not self.tasks():
+            raise ValueError("the joint model needs two outcomes")
+        cleaned = _columns(self.covariates, self.interactions) | {"time", self.group}
+        if self.group == "regimen":
+            cleaned |= {"backbone", "nnrti"}
+        for name, model in self.models.items():
+            if unknown := _columns(model.covariates, model.interactions) - cleaned:
+                raise ValueError(
+                    f"`models.{name}` uses '{min(unknown)}', so list that under `covariates` too"
+                )
+        return self
+
+    def model(self, outcome: str) -> Model:
+        shared = {key: getattr(self, key) for key in Model.model_fields}
+        return Model(**shared | self.models.get(outcome, Model()).model_dump(exclude_unset=True))
+
+    @property
+    def pair(self) -> tuple[str, ...]:
+        """The outcomes of the joint model, or none."""
+        if "joint" not in self.methods or len(self.outcomes) < 2:
+            return ()
+        return self.joint.outcomes or tuple(self.outcomes)[:2]
+
+    def tasks(self) -> list[Task]:
+        tasks = []
+        # By number, since a task's name becomes a file's.
+        for number, outcome in enumerate(self.outcomes if "gamm" in self.methods else (), 1):
+            which = (("outcome", outcome),)
+            tasks.append(Task(f"gamm{number}", "hivcohort.trajectories.gamm", arguments=which))
+            if self.compare_models:
+                module = "hivcohort.trajectories.comparison"
+                tasks.append(Task(f"comparison{number}", module, ("python",), which))
+        if self.pair:
+            tasks.append(Task("joint", "hivcohort.trajectories.joint"))
+        return tasks
+
+
+def _columns(covariates: tuple[str, ...], interactions: tuple[tuple[str, str], ...]) -> set[Any]:
+    return set(covariates).union(*interactions)

@@ -1,0 +1,97 @@
+"""One marker's model: what either engine is asked, and what it gives back."""
+
+from dataclasses import dataclass, field
+from math import nan
+
+import numpy as np
+
+from hivcohort.numerics import Floats
+from hivcohort.numerics.mixed_model.residuals import Serial
+from hivcohort.numerics.mixed_model.rows import Rows
+from hivcohort.numerics.mixed_model.search import SmoothFit, fit_mixed_model
+from hivcohort.trajectories.design import Effects, Mean
+from hivcohort.trajectories.series import Series
+from hivcohort.trajectories.settings import Model
+
+SERIAL_NEEDS_ONE = "for the serial correlation, which allows one value at a time"
+
+
+class Problem:
+    """`model` is the one asked for, as far as the data can support it."""
+
+    def __init__(self, series: Series, model: Model) -> None:
+        if model.serial_correlation:
+            series = series.averaged(SERIAL_NEEDS_ONE)
+        self.series = series
+        self.mean, self.effects = Mean(series, model), Effects(series, model)
+        self.model = self.mean.model.but(
+            random=self.effects.random,
+            covariance=model.covariance if self.effects.count > 1 else "unstructured",
+            serial_correlation=model.serial_correlation and not series.is_first.all(),
+        )
+        self.messages = (*self.mean.messages, *self.effects.messages)
+        self.level = float(series.value.mean())
+        self.serial = None
+        if self.model.serial_correlation:
+            self.serial = Serial(float(np.median(series.gaps[~series.is_first])))
+
+    def fit(self, *, reml: bool = True) -> SmoothFit:
+        """To the values less their `level`, so that a large mean costs no precision."""
+        series = self.series
+        parts = [
+            Rows(
+                series.value[rows] - self.level,
+                self.mean.observed(group),
+                self.effects.columns[rows],
+                series.person[rows],
+                self.mean.coefficients(group),
+                series.gaps[rows],
+            )
+            for group, rows in enumerate(series.rows_of_groups)
+        ]
+        return fit_mixed_model(
+            parts,
+            structure=self.model.covariance,
+            residuals=self.serial,
+            smooths=self.mean.smooths,
+            reml=reml,
+        )
+
+
+@dataclass(frozen=True)
+class Solution:
+    """Each engine has its own basis, so it gives its own design at the times asked for."""
+
+    design: Floats  # (groups, times, p)
+    coefficients: Floats  # (p,), with the covariates' last
+    covariance: Floats  # (p, p)
+    effect_covariance: Floats  # (q, q), of the columns of `Effects`
+    residual_sd: float
+    edf: Floats  # (curves,), or none for polynomials
+    log_likelihood: float
+    fitted: Floats  # (rows,), with each person's predicted effects
+    serial_range: float = nan
+    converged: bool = True
+    messages: tuple[str, ...] = ()
+    seconds: float = field(default=nan)
+
+
+def solve(problem: Problem, times: Floats) -> Solution:
+    mean, series = problem.mean, problem.series
+    found = problem.fit()
+    coefficients = found.coefficients
+    fitted = (found.effects()[series.person] * problem.effects.columns).sum(axis=1)
+    for group, rows in enumerate(series.rows_of_groups):
+        fitted[rows] += mean.observed(group) @ coefficients[mean.coefficients(group)]
+    return Solution(
+        mean.typical(times),
+        coefficients,
+        found.covariance,
+        found.effect_covariance,
+        found.residual_sd,
+        1 + found.edf,
+        found.log_likelihood,
+        fitted,
+        problem.serial.range(found.components.residual_parameters) if problem.serial else nan,
+        found.converged,
+    )
