@@ -13,6 +13,7 @@ from hivcohort.numerics.optimiser import maximise, positive_inverse
 
 SECANT_STEPS = 40
 ROOT_TOLERANCE = 2e-3
+LEAST_SHARE = 0.1
 
 
 class Calibration(NamedTuple):
@@ -20,6 +21,11 @@ class Calibration(NamedTuple):
 
     n: float
     df: float
+
+    def partly_known(self, estimated: float) -> "Calibration":
+        """For when only this share of the variance is estimated, and the rest is known."""
+        gain = self.df / max(estimated, LEAST_SHARE) - self.df
+        return Calibration(self.n + gain, self.df + gain)
 
     def cutoff(self, confidence: float) -> float:
         return self.n * log1p(stdtrit(self.df, (1 + confidence) / 2) ** 2 / self.df)

@@ -50,7 +50,8 @@ def _python(samples: Samples) -> Estimate:
 
 
 def _survreg(samples: Samples) -> Estimate:
-    reply = r.call(SOURCE, "tobit", **likelihoods.for_r(samples))
+    start = np.append(likelihoods.rough_fit(samples)[0], 0.0)
+    reply = r.call(SOURCE, "tobit", start=start, **likelihoods.for_r(samples))
     return likelihoods.from_reply(samples, reply, _spread(reply["log_sd"]))
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from math import exp, inf, isnan, log, nan
 
 import numpy as np
+import pandas as pd
 
 from hivcohort.errors import NotEstimable
 from hivcohort.numerics.profile import distance_to
@@ -15,7 +16,9 @@ from hivcohort.single_copy.samples import Samples
 # A log ratio that stands for a rate of zero.
 VANISHING = -60.0
 # A limit further than this from its estimate, on the log scale, is reported as open.
-FARTHEST = log(1e6)
+FARTHEST = log(1e4)
+# A one-sided limit is sought upwards from this far below the rate that would give one copy.
+DEPTH = log(1e6)
 # Only zeros are as likely as 1 - CONFIDENCE at this deviance: the "rule of three".
 ONE_SIDED_CUTOFF = -2 * log(1 - CONFIDENCE)
 
@@ -35,15 +38,26 @@ def fit_samples(
         messages=samples.messages,
         objective=estimator.objective,
     )
-    apart = len(samples.conditions) > 2 and method.pairwise(samples)
-    compare = _pair_by_pair if apart else _together
+    compare = _pair_by_pair if method.takes_apart(samples) else _together
     chosen = interval or method.intervals[0]
     fit = attempt(blank, lambda fit: compare(fit, samples, method, estimator, chosen), "log_ratio")
     if fit.usable:
-        return fit
+        return _counted(fit, samples)
     others = range(1, max(len(samples.conditions), 2))
     names = [ratio_name(n, samples.conditions, k) for k in others for n in ("log_ratio", "ratio")]
     return replace(fit, terms=tuple(Term(name, nan) for name in names))
+
+
+def _counted(fit: Fit, samples: Samples) -> Fit:
+    """With only the people that some model used."""
+    models = fit.details["models"]
+    if all(estimate.people is None for *_, estimate in models):
+        return fit
+    used = [part.ids if e.people is None else part.ids[e.people] for part, _, e in models]
+    people = pd.Index(samples.ids).isin(np.concatenate(used))
+    return replace(
+        fit, n_people=int(people.sum()), n_observations=int(people[samples.person].sum())
+    )
 
 
 def with_z_intervals(fit: Fit) -> Fit:
@@ -157,9 +171,9 @@ def _one_sided(
         return max(2 * (best - held.log_likelihood), 0.0)
 
     one_copy = -log(samples.pooled_rates[partner] * samples.input[samples.condition == empty].sum())
-    origin = one_copy - FARTHEST
+    origin = one_copy - DEPTH
     limit = origin + distance_to(
-        ONE_SIDED_CUTOFF, lambda distance: deviance(origin + distance), FARTHEST + 1, 3 * FARTHEST
+        ONE_SIDED_CUTOFF, lambda distance: deviance(origin + distance), DEPTH + 1, 3 * DEPTH
     )
     p_value = exp(-deviance(0.0) / 2)
     if empty == other:

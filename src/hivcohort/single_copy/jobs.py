@@ -25,14 +25,21 @@ def run(method: Method, cohort: Cohort, settings: Settings, engine: Engine) -> l
     samples = samples_of(data, settings.covariates)
     first, *others = [e for e in method.estimators(samples) if e.engine == engine]
     fits = []
+    whole = [e for e in others if _suits(e, samples)]
     if engine == "python" or _suits(first, samples):
         fits += _main_fits(method, samples, settings, first)
-    fits += [fit_samples(samples, method, e, "t") for e in others if _suits(e, samples)]
+        if settings.winsorise:
+            lowered = samples.winsorised(settings.winsorise)
+            # Python's Laplace fit comes too, so that glmmTMB is compared like with like.
+            for estimator in [first, *whole] if engine == "python" else [first]:
+                fits += [fit_samples(lowered, method, estimator).relabelled(variant="winsorised")]
+    fits += [fit_samples(samples, method, estimator, "t") for estimator in whole]
     if engine == "r":
         for estimator in (first, *others):
             if not _suits(estimator, samples):
                 fits += _on_subsample(method, data, settings, estimator, _room(estimator, samples))
-    return [replace(fit, details=_without_models(fit)) for fit in fits]
+    distinct = {(fit.key, fit.engine): fit for fit in fits}
+    return [replace(fit, details=_without_models(fit)) for fit in distinct.values()]
 
 
 def _room(estimator: Estimator, samples: Samples) -> int:
@@ -56,6 +63,7 @@ def _main_fits(
     details: dict[str, Any] = {}
     if fit.usable:
         details["expected_zeros"] = expected_zeros(fit, method)
+        details["pair_by_pair"] = method.takes_apart(samples)
         details["degrees_of_freedom"] = [
             float(df)
             for _, fitted, estimate in fit.details["models"]
@@ -64,11 +72,8 @@ def _main_fits(
         if estimator.engine == "python" and method.letter == settings.preference(samples.paired)[0]:
             details["influence"] = leave_one_out(fit, samples, method, estimator)
     yield replace(fit, primary=True, details=details)
-    if method.letter == "D":
+    if method.letter == "D" and estimator.engine == "python":
         yield with_z_intervals(fit)
-    if settings.winsorise:
-        winsorised = fit_samples(samples.winsorised(settings.winsorise), method, estimator)
-        yield winsorised.relabelled(variant="winsorised")
 
 
 def _on_subsample(
@@ -77,7 +82,10 @@ def _on_subsample(
     part = subsample(data, people)
     part = part.assign(condition=part["condition"].cat.remove_unused_categories())
     samples = samples_of(part, settings.covariates)
-    ours = next(e for e in method.estimators(samples) if e.objective == theirs.objective)
+    estimators = method.estimators(samples)
+    # If few people recur, the subsample may have none of them, and so a simpler model.
+    theirs = next((e for e in estimators if e.name == theirs.name), None) or estimators[-1]
+    ours = next(e for e in estimators if e.objective == theirs.objective)
     for estimator in (ours, theirs):
         fit = fit_samples(samples, method, estimator, "t").relabelled(variant="subsample")
         yield fit.noting(f"The cross-check fitted a fixed random subsample of {people:,} people.")

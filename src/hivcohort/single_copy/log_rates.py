@@ -78,6 +78,7 @@ def _estimate(
         Spread((Term("sd_residual", sd, kind="sd"),)),
         -n / 2 * float(np.log(2 * np.pi * sd**2 * df / n) + 1),
         tuple(messages),
+        people=model.people if n < samples.people else None,
     )
 
 

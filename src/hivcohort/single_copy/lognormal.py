@@ -50,6 +50,7 @@ def _blocks(samples: Samples, rule: type[PoissonLognormal]) -> Iterator[Block]:
 
 
 def _solve(samples: Samples, rule: type[PoissonLognormal]) -> Solution:
+    _require_two_each(samples)
     coefficients, sd = likelihoods.rough_fit(samples)
     root = [sd, sd, sd / 4][: len(_basis(samples))]
     return likelihoods.converged(
@@ -91,11 +92,14 @@ def _described(covariance: Floats, parameters: int) -> Spread:
     return Spread(tuple(terms), tuple(boundaries))
 
 
-def _calibration(samples: Samples) -> Calibration:
-    """As for a paired t-test, or for Welch's if the conditions have different people."""
-    sizes = samples.people_by_condition
-    if sizes.min() < 2:
+def _require_two_each(samples: Samples) -> None:
+    if samples.people_by_condition.min() < 2:
         raise NotEstimable("A condition with one person cannot have a variance of its own.")
+
+
+def t_test(samples: Samples) -> Calibration:
+    """That of a paired t-test, or of Welch's if the conditions have different people."""
+    sizes = samples.people_by_condition
     df = float(samples.degrees_of_freedom[len(sizes) - 1])
     if samples.paired:
         return Calibration(df + 1, df)
@@ -104,22 +108,31 @@ def _calibration(samples: Samples) -> Calibration:
     return Calibration(shrinkage * samples.people, shrinkage * df)
 
 
+def _calibration(samples: Samples, errors: Floats) -> Calibration:
+    """Counting noise is known, so the more of the variance it makes, the less t is needed."""
+    calibration = t_test(samples)
+    if len(samples.conditions) < 2 or not errors[1] > 0:
+        return calibration
+    return calibration.partly_known(float(1 - (1 / samples.totals).sum() / errors[1] ** 2))
+
+
 def _calibrated(samples: Samples, estimate: Estimate) -> Estimate:
     df = estimate.degrees_of_freedom.astype(float)
-    df[1 : len(samples.conditions)] = _calibration(samples).df
+    df[1 : len(samples.conditions)] = _calibration(samples, estimate.errors).df
     return replace(estimate, degrees_of_freedom=df)
 
 
 def _python(rule: type[PoissonLognormal], samples: Samples) -> Estimate:
-    calibration, solution = _calibration(samples), _solve(samples, rule)
+    solution = _solve(samples, rule)
     estimate = _calibrated(samples, likelihoods.from_solution(samples, solution, _spread))
     if len(samples.conditions) < 2:
         return estimate
     profile = Profile(solution, 1, partial(_loosened, samples.design.shape[1]))
-    return replace(estimate, profile=(profile, calibration))
+    return replace(estimate, profile=(profile, _calibration(samples, estimate.errors)))
 
 
 def _glmmtmb(samples: Samples) -> Estimate:
+    _require_two_each(samples)
     given = likelihoods.for_r(samples) | {"side": samples.condition, "paired": samples.paired}
     reply = r.call(SOURCE, "lognormal", **given)
     spread = _described(reply["covariance"], len(_basis(samples)))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import nan
 from typing import Literal, NamedTuple
 
-from hivcohort.numerics import Floats
+from hivcohort.numerics import Floats, Integers
 from hivcohort.numerics.profile import Calibration, Profile
 from hivcohort.results import Term
 from hivcohort.schema import Engine
@@ -40,6 +40,8 @@ class Estimate:
     # The first contrast's profile likelihood, and how to read its deviance.
     profile: tuple[Profile, Calibration] | None = None
     seconds: float = nan
+    # The people that it rests on, where that may not be everyone.
+    people: Integers | None = None
 
 
 class Estimator(NamedTuple):
@@ -63,3 +65,7 @@ class Method:
     chance_of_zero: Callable[[Samples, Estimate], Floats] | None = None
     # The default first.
     intervals: tuple[Interval, ...] = ("t", "z")
+
+    def takes_apart(self, samples: Samples) -> bool:
+        """Whether these samples need more than one model."""
+        return len(samples.conditions) > 2 and self.pairwise(samples)
