@@ -17,6 +17,8 @@ from hivcohort.schema import did_you_mean
 REGIMEN = ("regimen", "backbone", "nnrti")
 # Table 1 describes these, where the patients' tables give them, unless `describe` is set.
 USUAL = ("sex", "age", "who_stage")
+# With fewer people than this, a label each may be chance.
+FEWEST_NAMES = 5
 DERIVED = {
     "age": "`patients.birth`",
     "who_stage": "a `visits` table",
@@ -114,6 +116,12 @@ class Catalogue:
         remedy = "It must have one value for each person: use the value at baseline."
         for sheet, rows in differing if name in needed else ():
             sheet.refuse(name, rows, DIFFERS, remedy)
+        labels = len(variable.levels or ())
+        if name in needed and FEWEST_NAMES <= labels == np.isfinite(variable.by_person).sum():
+            self.audit.problems.append(
+                f"`{self.inputs.ANALYSIS}`: '{name}' is different for every person, so its labels "
+                "would identify them in the report. Use a column that people share."
+            )
         variable = Variable(variable.by_person, variable.levels)
         return merged_stages(variable) if name.lower() == "who_stage" else variable
 

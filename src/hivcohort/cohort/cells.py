@@ -19,9 +19,11 @@ Flags = NDArray[np.bool_]
 # How programs write an empty number or date. Among labels, NA may be a region.
 GAPS = ("", "na", "n/a", "nan", "nat", ".", "-", "null", "none", "#n/a", "<na>")
 UNKNOWN = ("unknown", "unk", "missing", "?")
+SPREADSHEET_ERRORS = ("#n/a", "#value!", "#ref!", "#div/0!", "#num!", "#name?", "#null!")
 INVISIBLE = r"[\x{200b}\x{feff}\x{200e}\x{200f}]|\x1b\[[\d;]*m"
 # Not all of NFKC, which would turn 10⁵ into 105.
 FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
+TYPEWRITTEN = FULL_WIDTH | str.maketrans("‘’“”‐‑–−", "''\"\"----")
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,7 @@ class Cells:
         return np.asarray(by_text)[self.codes]
 
     def among(self, values: Iterable[str]) -> Flags:
-        return self.spread(folded(self.texts).isin(folded(as_texts(values))))
+        return self.spread(folded(self.texts).isin(folded(tidied(as_texts(values)))))
 
     def recoded(self, changes: Mapping[str, str]) -> "Cells":
         if not changes:
@@ -102,23 +104,29 @@ def tidied(texts: pd.Index) -> pd.Index:
     """Without stray spaces and invisible characters, and with accents in one form."""
     untidy = texts.str.contains(r"[^ -~]|  ")
     if untidy.any():
-        visible = replaced(texts[untidy], INVISIBLE, "")
-        mended = texts.to_series(index=range(len(texts)))
-        mended[untidy] = [
-            unicodedata.normalize("NFC", text.translate(FULL_WIDTH))
-            for text in replaced(visible, r"[\pZ\p{Cc}]+", " ")
-        ]
-        texts = pd.Index(mended)
+        spaced = replaced(replaced(texts[untidy], INVISIBLE, ""), r"[\pZ\p{Cc}]+", " ")
+        plain = (unicodedata.normalize("NFC", text.translate(TYPEWRITTEN)) for text in spaced)
+        texts = patched(texts, untidy, as_texts(plain))
     return texts.str.strip()
 
 
 def folded(texts: pd.Index) -> pd.Index:
-    """For comparing: in lower case, and with 1.50 as 1.5 and 2.0 as 2."""
+    """For comparing: in lower case, with no full stop, and with 2.0 and 2.00E+00 as 2."""
     texts = texts.str.lower()
-    padded = texts.str.contains(".", regex=False) & texts.str.endswith("0")
-    if not padded.any():
+    marked = texts.str.contains(r"[.,]")
+    if not marked.any():
         return texts
-    return replaced(texts, r"^(-?\d+)(?:\.0+|(\.\d*[1-9])0+)$", r"\1\2")
+    plain = replaced(texts[marked], r"([^.])\.$", r"\1")
+    scientific = plain.str.fullmatch(r"-?\d\.\d+e[+-]\d\d?")
+    plain = patched(plain, scientific, as_texts(str(float(text)) for text in plain[scientific]))
+    plain = replaced(plain, r"^(-?\d+)(?:\.0+|,00?|(\.\d*[1-9])0+)$", r"\1\2")
+    return patched(texts, marked, plain)
+
+
+def patched(texts: pd.Index, chosen: Flags, new: pd.Index) -> pd.Index:
+    """With the new texts, in order, in the chosen places."""
+    places = np.where(chosen, len(texts) + np.cumsum(chosen) - 1, np.arange(len(texts)))
+    return texts.append(new).take(places)
 
 
 def replaced(texts: pd.Index, pattern: str, replacement: str) -> pd.Index:

@@ -10,7 +10,7 @@ from hivcohort.cohort.filters import filters
 from hivcohort.cohort.keys import DAYS_IN, CohortKeys, Table
 from hivcohort.cohort.ledger import Ledger
 from hivcohort.cohort.measurements import read_measurements
-from hivcohort.cohort.numbers import read_numbers
+from hivcohort.cohort.numbers import read_numbers, refuse_missing_codes
 from hivcohort.cohort.origins import Origin
 from hivcohort.cohort.people import People
 from hivcohort.cohort.reading import Reader
@@ -59,6 +59,8 @@ class Cleaning:
         for name, column in read_measurements(sheet).items():
             ledger[str(name)] = column.to_numpy()
         ledger["time"] = (read_dates if source.dated else read_numbers)(sheet, source.clock)
+        if source.time:
+            refuse_missing_codes(sheet, source.time, ledger["time"])
         ledger.exclude(
             "Missing or failed result", np.isnan(ledger["value"]) & (ledger["censored"] == 0)
         )

@@ -27,6 +27,7 @@ MONTHS = (
 )
 TIME_OF_DAY = r"(?i)(t\d\d|[ t:]\d{1,2}:\d\d[\d:.]*( ?[ap]m)?) ?(z|utc|[+-]\d\d:?\d\d)?$"
 YEAR = r"(?:19|20)\d\d"
+MONTH_ONLY = rf"{YEAR}\W\d\d?|\w+\W{YEAR}"
 SERIAL = r"-?\d{1,5}(?:\.\d+)?"
 
 
@@ -63,6 +64,8 @@ def read_dates(sheet: Sheet, name: str | None, year_will_do: bool = False) -> Fl
     # Tomorrow, since it may be that already where the samples were drawn.
     future = day > days(date.today()) + 1
     sheet.query(name, coarse & ~unknown & np.isfinite(day), "Only the year is known")
+    if not year_will_do and texts.str.fullmatch(MONTH_ONLY).any():
+        sheet.audit.notes.append(f"In {name}, a month with no day counts as its 15th.")
     sheet.query(name, future, "The date is in the future")
     return np.where(unknown | coarse | future, np.nan, day)
 
@@ -71,8 +74,11 @@ def _spelled_days(sheet: Sheet, name: str, cells: Cells, wanted: np.ndarray) -> 
     """Each text's day, in the one order of day and month that the column bears out."""
     orders = [sheet.source.date_order] if sheet.source.date_order else ORDERS
     readings = np.full((len(cells.texts), len(orders)), np.nan)
-    if wanted.any():
-        readings[wanted] = [_readings(text, orders) for text in cells.texts[wanted].tolist()]
+    iso = cells.texts.str.fullmatch(rf"{YEAR}-\d\d-\d\d")
+    stamps = pd.to_datetime(cells.texts[iso], format="%Y-%m-%d", errors="coerce")
+    readings[iso] = np.asarray((stamps - pd.Timestamp(0)).days, dtype=float)[:, None]
+    if (others := wanted & ~iso).any():
+        readings[others] = [_readings(text, orders) for text in cells.texts[others].tolist()]
     read = np.isfinite(readings).sum(axis=0)
     best = readings[:, read.argmax()]
     rivals = readings[:, read == read.max()]

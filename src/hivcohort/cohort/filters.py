@@ -27,7 +27,7 @@ def filters(sheet: Sheet) -> Iterator[tuple[str, str, Flags]]:
             out = left & (hit if key == "exclude" else ~hit)
             left = left & ~out
             # The column's name only: the values may be ids or dates.
-            yield key, f"Left out by the filter on {name}", out
+            yield key, wanted.reason or f"Left out by the filter on {name}", out
 
 
 def _matches(sheet: Sheet, name: str, wanted: Range) -> Flags:

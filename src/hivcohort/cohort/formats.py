@@ -26,6 +26,11 @@ STATISTICAL = {
     ".sav": "read_sav",
     ".zsav": "read_sav",
 }
+UNREAD = {
+    **dict.fromkeys((".zip", ".gz", ".bz2", ".xz", ".7z"), "Unpack it first."),
+    **dict.fromkeys((".rds", ".rda", ".rdata"), "In R, save the table with write.csv()."),
+    **dict.fromkeys((".mdb", ".accdb", ".json", ".xml", ".pdf"), "Export the table as CSV."),
+}
 
 # How many of the wanted columns a row of cells names.
 Score = Callable[[Sequence[str]], int]
@@ -56,6 +61,8 @@ def read_grid(source: Table, key: str, score: Score) -> Grid:
     try:
         if not file.stat().st_size:
             raise InputError(f"{file.name} is empty.")
+        if kind in UNREAD:
+            raise InputError(f"`{key}.file`: {kind} files are not read. {UNREAD[kind]}")
         if kind in WORKBOOKS:
             return _workbook(source, key, score)
         if kind in STATISTICAL:
@@ -136,6 +143,7 @@ def _delimited(source: Table, key: str, score: Score) -> Grid:
 def _split(lines: list[str], separator: str) -> list[list[str]]:
     if separator == " ":
         lines = [" ".join(line.split()) for line in lines]
+    csv.field_size_limit(LARGEST_FILE)  # with the wrong separator, a line is one cell
     return list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
 
 
@@ -200,5 +208,6 @@ def _parquet(source: Table) -> Grid:
     with ParquetFile(source.file) as file:
         if file.metadata.num_rows > MOST_ROWS:
             raise InputError(f"{source.file.name} is over the limit of {MOST_ROWS:,} rows.")
-        body = file.read().to_pandas(ignore_metadata=True, integer_object_nulls=True)
+        flat = [column.name for column in file.schema_arrow if not column.type.num_fields]
+        body = file.read(flat).to_pandas(ignore_metadata=True, integer_object_nulls=True)
     return Grid(_names(body.columns), body.set_axis(range(1, len(body) + 1)))

@@ -42,6 +42,8 @@ class Range(Keys):
     values: Values = ()
     min: str | None = None
     max: str | None = None
+    # What the flow calls the rows that are left out.
+    reason: str | None = None
 
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:

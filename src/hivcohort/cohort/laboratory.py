@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from hivcohort.cohort.cells import Cells, Flags, extracted, replaced
+from hivcohort.cohort.cells import Cells, Flags, extracted, patched, replaced
 from hivcohort.cohort.numbers import is_gap, parse_numbers
 from hivcohort.cohort.sheet import Sheet
 from hivcohort.numerics import Floats
@@ -26,13 +26,13 @@ WORDS = {
 }
 FAILED = (
     r"invalide?|fail(?:ed)?|error|erreur|[eé]chec|not done|no result|pending|qns|rejected"
-    r"|insufficient(?: sample)?|#(?:value!|ref!|div/0!|num!|name\?|null!)"
+    r"|insufficient(?: sample)?"
 )
 # Words and a repeated logarithm that add nothing to the number beside them.
 ASIDE = r"^detected,? |,? \(?(?:not )?detected\)?$| ?\((?:log\w* ?)?[<>]? ?[\d.,]+(?: ?log\w*)?\)$"
 RESULT = (
     rf"^(?P<sign>{SIGNS[BELOW]}|{SIGNS[ABOVE]}|=)? ?"
-    r"(?P<number>[+−-]?[\d.,](?:[\d.,'’ ]*[\d.,])?(?:e[+-]?\d+)?) ?(?P<unit>[\pL%/].*)?$"
+    r"(?P<number>[+-]?[\d.,](?:[\d.,' ]*[\d.,])?(?:e[+-]?\d+)?) ?(?P<unit>[\pL%/].*)?$"
 )
 
 
@@ -52,13 +52,11 @@ def read_results(sheet: Sheet, name: str, large: bool = False) -> Results:
     # Most cells are bare numbers, and need none of the patterns.
     worded = ~texts.str.fullmatch(r"-?[\d.,]*\d")
     sign, number, unit, known = _parts(texts[worded])
-    numbers = texts.to_series(index=range(len(texts)))
-    numbers[worded] = number
     side, explained = np.zeros(len(texts), dtype=np.int8), np.zeros(len(texts), dtype=bool)
     side[worded], explained[worded] = sign, known
     units = Cells(unit.insert(0, ""), cells.spread(np.cumsum(worded) * worded))
 
-    value = parse_numbers(sheet, name, Cells(pd.Index(numbers), cells.codes), large)
+    value = parse_numbers(sheet, name, Cells(patched(texts, worded, number), cells.codes), large)
     unread = np.isnan(value) & ~cells.spread(explained)
     sheet.refuse(
         name,

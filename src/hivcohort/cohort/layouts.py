@@ -19,6 +19,14 @@ THESIS: dict[str, Given] = {
     "other": {},
 }
 
+
+def _filter(reason: str, *values: object) -> Given:
+    return {"values": list(values), "reason": reason}
+
+
+ANOTHER_TEST = "Result of another test"
+PERCENTAGE = _filter("CD4 as a percentage", "%")
+
 IEDEA: dict[str, Given] = {
     "every": {"id": "PATIENT", "missing": [-9, -99, -999, -9999], "precision_suffix": "_A"},
     "series": {"date": "LAB_D", "value": "LAB_V", "unit_column": "LAB_U", "constant": ["LAB_ID"]},
@@ -37,12 +45,12 @@ IEDEA: dict[str, Given] = {
         "value": "CD4_V",
         "unit_column": "CD4_U",
         "constant": [],
-        "exclude": {"CD4_U": "%"},
+        "exclude": {"CD4_U": PERCENTAGE},
         "recode": {"CD4_U": {1: "cells/µL", 2: "%"}},
         "optional": ["CD4_U"],
     },
     "haemoglobin": {
-        "where": {"LAB_ID": "HAEM"},
+        "where": {"LAB_ID": _filter(ANOTHER_TEST, "HAEM")},
         "recode": {"LAB_U": {1: "mmol/L", 2: "g/L", 3: "g/dL"}},
     },
     "patients": {
@@ -91,14 +99,17 @@ SDTM: dict[str, Given] = {
         "unit_column": "LBSTRESU",
         "limit": "LBLLOQ",
         "upper_limit": "LBULOQ",
-        "exclude": {"LBSTAT": "NOT DONE", "LBDRVFL": "Y"},
+        "exclude": {"LBSTAT": _filter("Not done", "NOT DONE"), "LBDRVFL": _filter("Derived", "Y")},
         "constant": ["LBTESTCD"],
         "aliases": {f"LB{name}": [f"MB{name}", f"CP{name}"] for name in SDTM_FINDINGS},
         "optional": ["LBLLOQ", "LBULOQ", "LBSTAT", "LBDRVFL"],
     },
-    "viral_load": {"where": {"LBTESTCD": ["HIV1RNA", "HIVRNA"]}},
-    "cd4": {"where": {"LBTESTCD": "CD4"}, "exclude": {"LBSTRESU": "%"}},
-    "haemoglobin": {"where": {"LBTESTCD": "HGB"}},
+    "viral_load": {"where": {"LBTESTCD": _filter(ANOTHER_TEST, "HIV1RNA", "HIVRNA")}},
+    "cd4": {
+        "where": {"LBTESTCD": _filter(ANOTHER_TEST, "CD4")},
+        "exclude": {"LBSTRESU": PERCENTAGE},
+    },
+    "haemoglobin": {"where": {"LBTESTCD": _filter(ANOTHER_TEST, "HGB")}},
     "patients": {
         "birth": "BRTHDTC",
         "death": "DTHDTC",
@@ -115,7 +126,11 @@ NONMEM: dict[str, Given] = {
         "time": "TIME",
         "value": "DV",
         "qualifier": "CENS",
-        "exclude": {"C": "C", "EVID": [1, 2, 3, 4], "MDV": 1},
+        "exclude": {
+            "C": _filter("Commented out", "C"),
+            "EVID": _filter("Not an observation", 1, 2, 3, 4),
+            "MDV": _filter("Not an observation", 1),
+        },
         "recode": {"CENS": {1: "<", -1: ">", 0: "="}},
         "constant": ["DVID"],
         "aliases": {"DV": ["Y", "OBSERVATION"], "CENS": "CENSORING", "DVID": ["YTYPE", "OBSID"]},

@@ -6,7 +6,7 @@ import pandas as pd
 from hivcohort.cohort.cells import Flags
 from hivcohort.cohort.keys import is_number
 from hivcohort.cohort.laboratory import ABOVE, BELOW, read_qualifiers, read_results
-from hivcohort.cohort.numbers import REMEDY, refuse_missing_codes
+from hivcohort.cohort.numbers import MISSING_CODES, REMEDY, refuse_missing_codes
 from hivcohort.cohort.sheet import Sheet
 from hivcohort.cohort.units import Conversion, read_units
 from hivcohort.numerics import Floats
@@ -71,6 +71,7 @@ def _limits(sheet: Sheet, given: str | None, units: Conversion, logged: Flags) -
         limits, factor = np.full(len(sheet), float(given)), np.ones(len(sheet))
     elif given in sheet:
         limits, factor = read_results(sheet, given or "").value, units.factor
+        limits = np.where(np.isin(limits, MISSING_CODES), np.nan, limits)
     else:
         return np.full(len(sheet), np.nan)
     limits = _linear(limits, logged & (limits < HIGHEST_LOG10)) * factor

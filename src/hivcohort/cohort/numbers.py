@@ -5,12 +5,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hivcohort.cohort.cells import GAPS, UNKNOWN, Cells, Flags, replaced
+from hivcohort.cohort.cells import GAPS, SPREADSHEET_ERRORS, UNKNOWN, Cells, Flags, replaced
 from hivcohort.cohort.sheet import Sheet
 from hivcohort.numerics import Floats
 
 # D is the decimal mark, and T the other mark, which may group the thousands.
-NUMBER = r"[+-]?(?:(?:\d+D?\d*|D\d+)(?:[eE][+-]?\d+)?|[1-9]\d{0,2}(?:[T '’]\d{3})+(?:D\d*)?)"
+NUMBER = r"[+-]?(?:(?:\d+D?\d*|D\d+)(?:[eE][+-]?\d+)?|[1-9]\d{0,2}(?:[T ']\d{3})+(?:D\d*)?)"
 MISSING_CODES = (-99, -888, -999, -9999, 999, 9999, 99999)
 REMEDY = "Correct it, map it under `{key}.recode`, or list it under `{key}.missing`."
 
@@ -25,7 +25,7 @@ def read_numbers(sheet: Sheet, name: str | None) -> Floats:
 
 
 def is_gap(texts: pd.Index) -> Flags:
-    return texts.str.lower().isin(GAPS + UNKNOWN)
+    return texts.str.lower().isin(GAPS + UNKNOWN + SPREADSHEET_ERRORS)
 
 
 def is_numeric(texts: pd.Index) -> Flags:
@@ -65,9 +65,8 @@ def refuse_missing_codes(sheet: Sheet, name: str, values: Floats) -> None:
 
 
 def _read(texts: pd.Index, decimal: str, thousands: str) -> Floats:
-    texts = texts.str.replace("−", "-")
     fits = texts.str.fullmatch(NUMBER.replace("D", f"[{decimal}]").replace("T", thousands))
-    digits = replaced(texts[fits], f"^[+]|[{thousands} '’]", "").str.replace(",", ".")
+    digits = replaced(texts[fits], f"^[+]|[{thousands} ']", "").str.replace(",", ".")
     values = np.full(len(texts), np.nan)
     values[fits] = pc.cast(pa.array(digits), pa.float64())
     return np.where(np.isinf(values), np.nan, values)

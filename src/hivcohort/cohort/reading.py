@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from hivcohort.cohort.cells import Cells
+from hivcohort.cohort.cells import TYPEWRITTEN, Cells
 from hivcohort.cohort.formats import Grid, read_grid
 from hivcohort.cohort.keys import Constant, Series, Table
 from hivcohort.cohort.sheet import Audit, Sheet
@@ -102,7 +102,8 @@ class Reader:
 
 
 def _plain(name: str) -> str:
-    return unicodedata.normalize("NFC", " ".join(name.split())).casefold()
+    words = name.translate(TYPEWRITTEN).replace("_", " ").split()
+    return unicodedata.normalize("NFC", " ".join(words)).casefold()
 
 
 def _spellings(name: str, source: Table) -> list[str]:

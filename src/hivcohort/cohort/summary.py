@@ -37,8 +37,9 @@ def summarise(
     shareable, restricted = _regimens(cleaning, personal, included, small)
     characteristics = pd.DataFrame(personal | (measures or {}), index=range(len(included)))
     excluded = cleaning.eligible & ~included
+    in_flow = [*cleaning.variables, *(measures or {})]
     shareable["table1"] = table_one(
-        characteristics, shown, included, excluded, inputs.mask_below, cleaning.variables
+        characteristics, shown, included, excluded, inputs.mask_below, in_flow
     )
     whole = None if group is None else pooled(group, included, 0)[0]
     restricted["table1_unmasked"] = table_one(characteristics, whole, included, excluded, 0)
@@ -47,7 +48,10 @@ def summarise(
     )
     restricted["queries"] = queries = _queries(audit.queries)
     if len(queries):
-        audit.notes.append(f"Queries for the data manager: {len(queries):,}, in queries.csv.")
+        audit.notes.append(
+            f"Queries for the data manager: {len(queries):,}. A run lists them in queries.csv, "
+            "under restricted/."
+        )
 
     flows = {name: _flow(cleaning, name, shown, branches) for name in ledgers}
     return Cohort(

@@ -10,7 +10,7 @@ from hivcohort.cohort.masking import mask, too_small
 
 MASK = "*"
 POOLED = "Smaller groups, pooled"
-MISSING = "missing"
+RECORDED, MISSING = "recorded", "missing"
 
 
 def pooled(group: pd.Series, included: Flags, below: int) -> tuple[pd.Series, tuple[str, ...]]:
@@ -48,7 +48,9 @@ def table_one(
     for name, values in characteristics.items():
         if values.dtype != "category" and values.nunique() > 2:
             rows.append([name, "median (IQR)", *(_median(values[p], below) for p in columns)])
-            continue
+            if name in in_flow or values[included].notna().all():
+                continue
+            values = pd.Series(pd.Categorical.from_codes(values.notna() - 1, [RECORDED]))
         for level, cells in _counts(values, parts, others, below, name not in in_flow):
             rows.append([name, level, *(cells if levels else [cells[0], *cells[2:]])])
     names = ["Characteristic", "Level", "Included", *levels, *["Excluded"] * len(others)]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hivcohort.cohort.cells import Cells, folded, replaced
+from hivcohort.cohort.cells import SPREADSHEET_ERRORS, Cells, Flags, folded, replaced
 from hivcohort.cohort.numbers import is_gap, is_numeric, read_numbers, refuse_missing_codes
 from hivcohort.cohort.sheet import Sheet
 from hivcohort.numerics import Floats
@@ -73,16 +73,12 @@ def read_variable(
         return values, None
 
     texts = replaced(cells.texts, r"^(-?\d+)\.0+$", r"\1")
-    missing = gap if (number | gap).all() else texts.isin(["", ".", "#N/A", "NaN", "NULL"])
-    if (texts == "NA")[~missing].any():
-        sheets[0].audit.notes.append(
-            f"In {name}, NA is kept as a label. If it means missing, list it under `missing`."
-        )
+    missing = _missing_labels(sheets, name, texts)
     # Of spellings that differ only in case or a full stop, the commonest names the level.
     spellings = pd.DataFrame(
         {
             "text": texts,
-            "key": folded(texts.str.rstrip(".")),
+            "key": folded(texts),
             "rows": np.bincount(cells.codes, minlength=len(texts)),
         }
     )
@@ -92,6 +88,20 @@ def read_variable(
     _refuse_identifying(sheets, columns, name, len(names))
     ends = np.cumsum([len(sheet) for sheet in sheets])[:-1]
     return np.split(cells.spread(variable.by_person), ends), variable.levels
+
+
+def _missing_labels(sheets: Sequence[Sheet], name: str, texts: pd.Index) -> Flags:
+    """NA is a gap among numeric codes, whatever they were recoded to, and a label among words."""
+    written = Cells.stacked([sheet.raw(name) for sheet in sheets]).texts
+    if (is_numeric(written) | is_gap(written)).all():
+        # A code that the study file calls "unknown" is a level of its own.
+        return is_gap(texts) & (is_gap(written) | (texts == ""))
+    missing = texts.str.lower().isin(["", ".", "nan", "null", "<na>", *SPREADSHEET_ERRORS])
+    for label in sorted({"NA", "N/A"}.intersection(texts.str.upper())):
+        sheets[0].audit.notes.append(
+            f"In {name}, {label} is kept as a label. If it means missing, list it under `missing`."
+        )
+    return missing
 
 
 def _labelled(sheet: Sheet, name: str) -> Cells:

@@ -7,6 +7,7 @@ import pandas as pd
 from rich import box
 from rich.console import Console
 from rich.table import Column, Table
+from typer import get_text_stream
 
 from hivcohort.cohort.cohort import ALL, Cohort
 from hivcohort.config import load_study
@@ -18,7 +19,7 @@ COUNTS = ("People", "Rows")
 def check_study(path: Path) -> None:
     study = load_study(path)
     # Labels are the user's text, and never markup.
-    console = Console(markup=False, highlight=False, emoji=False)
+    console = Console(file=get_text_stream("stdout"), markup=False, highlight=False, emoji=False)
     problems: list[str] = []
     for analysis, inputs in study.analyses.items():
         try:
