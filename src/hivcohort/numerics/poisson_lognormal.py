@@ -17,6 +17,9 @@ from hivcohort.numerics.segments import Segments
 
 MOST_NODES = 120
 IDENTITY = np.eye(2)
+COFACTOR_SIGNS = 2 * IDENTITY - 1
+# Above this count, the small error of a rule that is off its centre shows in the gradient.
+LARGE_COUNT = 1e4
 
 
 @cache
@@ -26,6 +29,12 @@ def _grid(across: int, along: int) -> tuple[Floats, Floats]:
     i, j = np.nonzero(np.hypot(x[:, None] / (x[-1] + 2), y / (y[-1] + 2)) < 1)
     powers = np.array([np.ones(len(i)), x[i], y[j], x[i] ** 2, y[j] ** 2])
     return powers, x_weights[i] + y_weights[j] - 2 * LOG_ROOT_TWO_PI
+
+
+def _inverse(matrices: Floats) -> Floats:
+    """Of symmetric matrices (clusters, 2, 2). Not finite where one is singular."""
+    determinants = matrices[:, 0, 0] * matrices[:, 1, 1] - matrices[:, 0, 1] ** 2
+    return matrices[:, ::-1, ::-1] * COFACTOR_SIGNS / determinants[:, None, None]
 
 
 class PoissonLognormal:
@@ -49,6 +58,8 @@ class PoissonLognormal:
         self.totals = self._by_cell(counts)
         self.log_factorials = gammaln(counts + 1).sum()
         self.modes = np.zeros_like(self.totals)
+        if self.totals.max() > LARGE_COUNT:
+            self.off_centre = OFF_CENTRE["large counts"]
 
     def __call__(self, parameters: Floats) -> tuple[float, Floats]:
         columns = self.design.shape[1]
@@ -78,15 +89,22 @@ class PoissonLognormal:
         for _ in range(NEWTON_STEPS):
             means = exposure * np.exp(modes @ root)
             rise = (self.totals - means) @ root - modes
-            covariance = np.linalg.inv((means @ squares).reshape(-1, 2, 2) + IDENTITY)
+            covariance = _inverse((means @ squares).reshape(-1, 2, 2) + IDENTITY)
             step = np.vecdot(covariance, rise[:, None])
-            if np.vecdot(step, rise).max() < self.off_centre:
+            distance = np.abs(np.vecdot(step, rise)).max()
+            if distance < self.off_centre:
                 self.modes = modes
                 return means, covariance
+            if not np.isfinite(distance):
+                break
             # On a log link, a long Newton step overshoots by about its own exponential.
             length = np.hypot(*(step @ root).T)[:, None] + 1e-300
             modes = modes + step * (np.arcsinh(length) / length)
-        raise np.linalg.LinAlgError
+        if not self.modes.any():
+            raise np.linalg.LinAlgError
+        # The last point may have been a wild trial, whose modes are no start for this one.
+        self.modes = np.zeros_like(modes)
+        return self._find_modes(exposure, root)
 
     def _integrate(
         self, means: Floats, covariance: Floats, root: Floats

@@ -63,7 +63,11 @@ class RandomIntercept[F: Family]:
                 return precision
             # On a log link, a long Newton step overshoots by about its own exponential.
             modes = modes + (np.arcsinh(sd * step) / sd if sd else step)
-        return None
+        if not self.modes.any():
+            return None
+        # The last point may have been a wild trial, whose modes are no start for this one.
+        self.modes = np.zeros_like(modes)
+        return self._find_modes(fixed, spread, sd)
 
     def _integrate(
         self, fixed: Floats, spread: float, sd: float, precision: Floats

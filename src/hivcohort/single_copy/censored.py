@@ -8,18 +8,24 @@ from scipy.special import ndtr
 
 from hivcohort import r
 from hivcohort.cohort.cohort import Cohort
-from hivcohort.errors import NotEstimable
 from hivcohort.numerics import Floats
 from hivcohort.numerics.families import CensoredNormal
 from hivcohort.numerics.marginal import Solution, solve
 from hivcohort.results import Fit, Term
 from hivcohort.schema import Engine
 from hivcohort.single_copy import jobs, likelihoods
-from hivcohort.single_copy.method import EXACT, Estimate, Estimator, Method, Spread
+from hivcohort.single_copy.method import EXACT, Estimate, Estimator, Method, NoMaximum, Spread
 from hivcohort.single_copy.samples import Samples
 from hivcohort.single_copy.settings import Settings
 
 SOURCE = Path(__file__).with_name("censored.R")
+# A search that stalls with a residual SD under this share of the SD between people is bound for 0.
+STEEP = 0.1
+LEAST_SD = 2e-5
+NO_RESIDUAL = (
+    "The counts above zero can be fitted exactly, so the residual SD shrinks to zero "
+    "and the likelihood has no maximum."
+)
 
 
 def _log_copies(copies: Floats) -> CensoredNormal:
@@ -30,15 +36,16 @@ def _solve(samples: Samples) -> Solution:
     coefficients, sd = likelihoods.rough_fit(samples)
     start = [*coefficients, log(sd), sd] if samples.clustered else [*coefficients, log(sd)]
     solution = solve(likelihoods.person_intercepts(samples, _log_copies), np.array(start))
-    _spread(solution.parameters[len(coefficients) :])
+    log_residual, *person = solution.parameters[len(coefficients) :]
+    stalled_at = 0 if solution.converged else np.linalg.norm(person) * STEEP
+    if exp(log_residual) < max(stalled_at, LEAST_SD):
+        raise NoMaximum(NO_RESIDUAL, solution.value)
     return likelihoods.converged(solution)
 
 
 def _spread(parameters: Floats) -> Spread:
     """From the log of the residual SD and, if there is one, the SD between people."""
     residual = Term("sd_residual", exp(parameters[0]), kind="sd")
-    if residual.estimate < likelihoods.NEGLIGIBLE / 100:
-        raise NotEstimable("The counts above zero fit exactly, so the likelihood has no maximum.")
     if len(parameters) == 1:
         return Spread((residual,))
     person = Term("sd_person", likelihoods.zeroed(parameters[1]), kind="sd")
@@ -52,6 +59,8 @@ def _python(samples: Samples) -> Estimate:
 def _survreg(samples: Samples) -> Estimate:
     start = np.append(likelihoods.rough_fit(samples)[0], 0.0)
     reply = r.call(SOURCE, "tobit", start=start, **likelihoods.for_r(samples))
+    if reply.number("log_sd") < log(LEAST_SD):
+        raise NoMaximum(NO_RESIDUAL, reply.number("log_likelihood"))
     return likelihoods.from_reply(samples, reply, _spread(reply["log_sd"]))
 
 

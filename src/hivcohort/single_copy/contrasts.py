@@ -10,7 +10,7 @@ import pandas as pd
 from hivcohort.errors import NotEstimable
 from hivcohort.numerics.profile import distance_to
 from hivcohort.results import CONFIDENCE, Fit, Key, Status, Term, attempt
-from hivcohort.single_copy.method import FLAT, Estimate, Estimator, Interval, Method
+from hivcohort.single_copy.method import FLAT, Estimate, Estimator, Interval, Method, NoMaximum
 from hivcohort.single_copy.samples import Samples
 
 # A log ratio that stands for a rate of zero.
@@ -167,8 +167,12 @@ def _one_sided(
     empty, partner = (0, other) if 0 in ties else (other, 0)
 
     def deviance(log_ratio: float) -> float:
-        held = estimator.estimate(samples.tied(ties | {empty: (partner, log_ratio)}))
-        return max(2 * (best - held.log_likelihood), 0.0)
+        held = samples.tied(ties | {empty: (partner, log_ratio)})
+        try:
+            height = estimator.estimate(held).log_likelihood
+        except NoMaximum as edge:
+            height = edge.height
+        return max(2 * (best - height), 0.0)
 
     one_copy = -log(samples.pooled_rates[partner] * samples.input[samples.condition == empty].sum())
     origin = one_copy - DEPTH

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from math import nan
 from typing import Literal, NamedTuple
 
+from hivcohort.errors import NotEstimable
 from hivcohort.numerics import Floats, Integers
 from hivcohort.numerics.profile import Calibration, Profile
 from hivcohort.results import Term
@@ -16,6 +17,14 @@ Interval = Literal["t", "z", "profile"]
 EXACT, LAPLACE = "likelihood", "Laplace"
 # A standard error, for a standardised column, that only a flat likelihood gives.
 FLAT = 30.0
+
+
+class NoMaximum(NotEstimable):
+    """The likelihood rises towards an edge that the model excludes. The search got to `height`."""
+
+    def __init__(self, cause: str, height: float) -> None:
+        super().__init__(cause)
+        self.height = height
 
 
 class Spread(NamedTuple):
