@@ -10,6 +10,7 @@ import pandas as pd
 from hivcohort.numerics import Floats
 from hivcohort.numerics.bands import Band, first_crossing
 from hivcohort.results import CONFIDENCE, Term
+from hivcohort.trajectories.companion import less_smoothed
 from hivcohort.trajectories.solution import Problem, Solution
 
 # With more groups than this, each is compared with the first alone.
@@ -23,6 +24,12 @@ class Curve:
     label: str
     times: Floats
     band: Band
+    companion: Band  # of the less smoothed fit
+
+    def simultaneous(self) -> tuple[Floats, Floats]:
+        """The companion's band, widened wherever it would cut into the pointwise one."""
+        (low, high), own = self.companion.simultaneous(CONFIDENCE), self.band.pointwise(CONFIDENCE)
+        return np.minimum(low, own[0]), np.maximum(high, own[1])
 
     def terms(self, name: str, times: Floats, *, test: bool) -> list[Term]:
         estimate, std_error, _, df = self.band
@@ -32,16 +39,17 @@ class Curve:
         ]
 
     def time_to(self, threshold: float, sign: int) -> Term:
-        """With limits where the pointwise band first gets there. `sign` is 1 for rising to it.
+        """With limits where the companion's pointwise band gets there. `sign` is 1 for rising.
 
         If the curve never does, the estimate is missing, as a median survival time would be.
         """
-        slow, fast = self.band.pointwise(CONFIDENCE)[::sign]
+        slow, fast = self.companion.pointwise(CONFIDENCE)[::sign]
         estimate, low, high = (
             first_crossing(self.times, sign * (values - threshold))
             for values in (self.band.estimate, fast, slow)
         )
-        name, low = f"time_to_threshold[{self.label}]", min(low, float(self.times[-1]))
+        name = f"time_to_threshold[{self.label}]"
+        low, high = min(low, estimate, float(self.times[-1])), max(high, estimate)
         return Term(name, estimate if isfinite(estimate) else nan, nan, low, high, kind="derived")
 
 
@@ -64,19 +72,27 @@ def read_curves(
 ) -> tuple[list[Curve], list[Curve], list[Curve]]:
     """Means, rates and differences, from a solution `with_neighbours` of these times."""
     groups = problem.series.groups
-    design, before, after = np.split(solution.design, 3, axis=1)
-    seen = [(own[0] <= times) & (times <= own[-1]) for own in problem.series.times_of_groups]
+    ends = np.array([own[[0, -1]] for own in problem.series.times_of_groups])
+    seen = (ends[:, :1] <= times) & (times <= ends[:, 1:])
+    fits = solution, less_smoothed(problem, solution, with_neighbours(times))
 
-    def curve(label: str, rows: Floats, kept: np.ndarray, level: float = 0.0) -> Curve:
-        band = Band.of(rows[kept], solution.coefficients, solution.covariance, problem.mean.df)
-        return Curve(label, times[kept], band._replace(estimate=band.estimate + level))
+    def curve(label: str, weights: Floats, steps: Floats, level: float = 0.0) -> Curve:
+        """A weighted sum over the groups, and over each time and its two neighbours."""
+        kept, bands = np.all(seen[weights != 0], axis=0), []
+        for fit in fits:
+            rows = np.tensordot(weights, fit.design, 1).reshape(len(steps), len(times), -1)
+            rows = np.tensordot(steps, rows, 1)[kept]
+            band = Band.of(rows, fit.coefficients, fit.covariance, problem.mean.df)
+            bands.append(band._replace(estimate=band.estimate + level))
+        return Curve(label, times[kept], *bands)
 
-    slopes = (after - before) / (2 * _step(times))
+    own, value = np.eye(len(groups)), np.array([1.0, 0, 0])
+    slope = np.array([0, -1, 1]) / (2 * _step(times))
     return (
-        [curve(*each, problem.level) for each in zip(groups, design, seen, strict=True)],
-        [curve(*each) for each in zip(groups, slopes, seen, strict=True)],
+        [curve(*each, value, problem.level) for each in zip(groups, own, strict=True)],
+        [curve(*each, slope) for each in zip(groups, own, strict=True)],
         [
-            curve(f"{groups[b]} - {groups[a]}", design[b] - design[a], seen[a] & seen[b])
+            curve(f"{groups[b]} - {groups[a]}", own[b] - own[a], value)
             for a, b in combinations(range(len(groups)), 2)
             if (a == 0 or len(groups) <= MOST_FOR_ALL_PAIRS) and (seen[a] & seen[b]).any()
         ],
@@ -87,8 +103,7 @@ def tabulate(curves: list[Curve]) -> pd.DataFrame:
     """`conf_` limits are pointwise, and `band_` limits simultaneous over the whole curve."""
     names = ["time", "estimate", "std_error", "conf_low", "conf_high", "band_low", "band_high"]
     blocks = [
-        [c.times, *c.band[:2], *c.band.pointwise(CONFIDENCE), *c.band.simultaneous(CONFIDENCE)]
-        for c in curves
+        [c.times, *c.band[:2], *c.band.pointwise(CONFIDENCE), *c.simultaneous()] for c in curves
     ]
     numbers = np.hstack([np.empty((len(names), 0)), *blocks])
     labels = [curve.label for curve in curves for _ in curve.times]

@@ -127,7 +127,7 @@ def _complete(blank: Fit, series: Series, question: Question) -> Fit:
             "curves": tabulate(means),
             "rates": tabulate(rates),
             "differences": tabulate(differences),
-            "difference_p_values": {curve.label: curve.band.p_value for curve in differences},
+            "difference_p_values": {curve.label: curve.companion.p_value for curve in differences},
             "fitted": _fitted(problem, solution),
             "model": model,
             "groups": dict(zip(series.groups, series.group_sizes.tolist(), strict=True)),

@@ -5,6 +5,7 @@ import pandas as pd
 
 from hivcohort.errors import InputError
 from hivcohort.numerics import Floats, Integers
+from hivcohort.numerics.mixed_model.covariance import square_root
 from hivcohort.trajectories.scenarios import Marker, Scenario
 
 YEAR = 365.25
@@ -25,9 +26,11 @@ def draw(scenario: Scenario, random: np.random.Generator) -> dict[str, pd.DataFr
     """
     people = _people(scenario, random)
     person, day = _visits(scenario, random)
-    effects = random.standard_normal((scenario.people, 4)) @ _root(effect_covariance(scenario)).T
+    effects = (
+        random.standard_normal((scenario.people, 4)) @ square_root(effect_covariance(scenario)).T
+    )
     link = scenario.residual_correlation
-    noise = random.standard_normal((len(day), 2)) @ _root(np.array([[1, link], [link, 1]])).T
+    noise = random.standard_normal((len(day), 2)) @ square_root(np.array([[1, link], [link, 1]])).T
     delay = random.integers(1, 11, len(day)) * (random.random(len(day)) < scenario.different_days)
     tables = {}
     for index, (name, marker) in enumerate(markers(scenario).items()):
@@ -83,12 +86,6 @@ def effect_covariance(scenario: Scenario) -> Floats:
     if np.linalg.eigvalsh(correlation)[0] < -1e-12:
         raise InputError("The scenario's correlations contradict each other: make them weaker.")
     return correlation * np.outer(sds, sds)
-
-
-def _root(covariance: Floats) -> Floats:
-    """A square root that exists at a correlation of 1, and is the same on every machine."""
-    values, vectors = np.linalg.eigh(covariance)
-    return vectors * np.sqrt(np.maximum(values, 0)) @ vectors.T
 
 
 def _people(scenario: Scenario, random: np.random.Generator) -> pd.DataFrame:

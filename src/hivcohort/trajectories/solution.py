@@ -35,10 +35,10 @@ class Problem:
         if self.model.serial_correlation:
             self.serial = Serial(float(np.median(series.gaps[~series.is_first])))
 
-    def fit(self, *, reml: bool = True) -> SmoothFit:
-        """To the values less their `level`, so that a large mean costs no precision."""
+    def parts(self) -> list[Rows]:
+        """Each group's values less their `level`, so that a large mean costs no precision."""
         series = self.series
-        parts = [
+        return [
             Rows(
                 series.value[rows] - self.level,
                 self.mean.observed(group),
@@ -49,8 +49,10 @@ class Problem:
             )
             for group, rows in enumerate(series.rows_of_groups)
         ]
+
+    def fit(self, *, reml: bool = True) -> SmoothFit:
         return fit_mixed_model(
-            parts,
+            self.parts(),
             structure=self.model.covariance,
             residuals=self.serial,
             smooths=self.mean.smooths,

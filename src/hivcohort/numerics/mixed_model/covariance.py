@@ -20,6 +20,12 @@ def directions(structure: Structure, q: int) -> Floats:
     return np.eye(q * q)[free.ravel() > 0].reshape(int(free.sum()), q, q)
 
 
+def square_root(covariance: Floats) -> Floats:
+    """One that exists at a correlation of 1, and is the same on every machine."""
+    values, vectors = np.linalg.eigh(covariance)
+    return vectors * np.sqrt(np.maximum(values, 0)) @ vectors.T
+
+
 def around(guess: Floats, structure: Structure) -> tuple[Floats, Floats]:
     """A basis (r, q, q), and parameters (r,) at which sinh(parameters) @ basis is `guess`'s root.
 

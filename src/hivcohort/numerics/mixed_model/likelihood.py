@@ -1,6 +1,6 @@
 """The log-likelihood and its gradient, from each person's cross-products."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -43,10 +43,8 @@ class Likelihood:
         self.weights = pivot_weights(rows, penalised, self.size - 1 - penalised, reml)
 
     def at(self, factor: Floats, residual_parameters: Floats, smooth_sds: Floats) -> Evaluation:
-        batches = [_Batch(weigh(residual_parameters), factor) for weigh in self.weighers]
-        products = np.zeros((self.size, self.size))
-        for batch, cells in zip(batches, self.cells, strict=True):
-            products[cells] += batch.products
+        batches = list(self._batches(factor, residual_parameters))
+        products = self._summed(batches)
         scaled, scale = self.penalise(products, smooth_sds)
         solved = profile(scaled, self.weights)
         excess = solved.pull.diagonal()[: len(self.smooth_of)] - 1
@@ -65,6 +63,10 @@ class Likelihood:
             list(precisions),
         )
 
+    def products(self, factor: Floats, residual_parameters: Floats) -> Floats:
+        """W'V⁻¹W (m, m), where V leaves out the smooths."""
+        return self._summed(self._batches(factor, residual_parameters))
+
     def penalise(self, products: Floats, smooth_sds: Floats) -> tuple[Floats, Floats]:
         """Scale each smooth's columns so that its penalty is the identity, even at an SD of 0."""
         penalised = np.arange(len(self.smooth_of))
@@ -75,12 +77,17 @@ class Likelihood:
         return scaled, scale
 
     def effects(self, factor: Floats, residual_parameters: Floats, contrast: Floats) -> Floats:
-        return np.concatenate(
-            [
-                (contrast[columns] @ _Batch(weigh(residual_parameters), factor).regressions).T
-                for weigh, columns in zip(self.weighers, self.columns, strict=True)
-            ]
-        )
+        batches = zip(self._batches(factor, residual_parameters), self.columns, strict=True)
+        return np.concatenate([(contrast[own] @ batch.regressions).T for batch, own in batches])
+
+    def _batches(self, factor: Floats, residual_parameters: Floats) -> Iterator["_Batch"]:
+        return (_Batch(weigh(residual_parameters), factor) for weigh in self.weighers)
+
+    def _summed(self, batches: Iterable["_Batch"]) -> Floats:
+        products = np.zeros((self.size, self.size))
+        for batch, cells in zip(batches, self.cells, strict=True):
+            products[cells] += batch.products
+        return products
 
 
 class _Batch:

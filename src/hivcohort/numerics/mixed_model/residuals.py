@@ -51,6 +51,9 @@ class Serial:
         # Slowly, lest one step land where the correlation is zero and the likelihood flat.
         return float(self.typical_gap / 2 * np.exp(parameters[0] / 3))
 
+    def parameters(self, range_: float) -> Floats:
+        return np.array([3 * np.log(2 * range_ / self.typical_gap)])
+
     def weigher(self, rows: Rows) -> Callable[[Floats], Weighted]:
         gaps = np.asarray(rows.context)
 

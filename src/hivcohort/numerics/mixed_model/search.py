@@ -31,9 +31,6 @@ LEAST_SHARE = 0.2
 @dataclass(frozen=True)
 class SmoothFit(MixedFit):
     edf: Floats  # (smooths,): the effective degrees of freedom of each one's penalised part
-    smooth_sds: Floats  # (smooths,), in residual SDs
-    products: Floats  # (m, m): W'V⁻¹W, where V leaves out the smooths
-    likelihood: Likelihood
 
 
 def fit_mixed_model(
@@ -95,10 +92,7 @@ class _Search:
             raise NotEstimable(NO_RESIDUAL)
         sds = self._unpacked(best.parameters)[2]
         boundary = bool((sizes < VANISHED).any())
-        products = self.last.products
-        return SmoothFit(
-            self, point, best.converged, boundary, self._edf(sds), sds, products, self.likelihood
-        )
+        return SmoothFit(self, point, best.converged, boundary, self._edf(sds))
 
     def at(self, parameters: Floats) -> Point:
         if self.point is None or not np.array_equal(parameters, self.point.parameters):

@@ -19,17 +19,11 @@ UNSEEN = 1e-10
 
 class Line(NamedTuple):
     unit: float  # the SD at which the smooth's plainest bend is shrunk by half
-    strengths: Floats  # (k,): the information on each of its bends, in that unit
     values: Floats  # the log-likelihood on the `GRID`, but for a constant
 
     @property
     def best(self) -> float:
         return self.unit * float(np.sinh(GRID[self.values.argmax()]))
-
-    def edf(self, sd: float) -> float:
-        """The effective degrees of freedom of its penalised part."""
-        signal = self.strengths * (sd / (self.unit or 1)) ** 2
-        return float((signal / (1 + signal)).sum())
 
 
 def along(likelihood: Likelihood, products: Floats, smooth_sds: Floats, smooth: int) -> Line:
@@ -40,11 +34,11 @@ def along(likelihood: Likelihood, products: Floats, smooth_sds: Floats, smooth: 
     left = products[own][:, own] - cross.T @ np.linalg.solve(scaled[others][:, others], cross)
     strengths, bends = np.linalg.eigh(left[:-1, :-1])
     if strengths[-1] <= UNSEEN * products.diagonal()[own[:-1]].max():
-        return Line(0.0, np.zeros(len(strengths)), np.zeros(len(GRID)))
+        return Line(0.0, np.zeros(len(GRID)))
     seen = strengths > UNSEEN**1.5 * strengths[-1]
     explained = (left[-1, :-1] @ bends[:, seen]) ** 2 / strengths[seen]
     unit, strengths = strengths[-1] ** -0.5, strengths[seen] / strengths[-1]
     signal = np.sinh(GRID)[:, None] ** 2 * strengths
     squares = np.maximum(left[-1, -1] - signal / (1 + signal) @ explained, UNSEEN * left[-1, -1])
     values = -(np.log1p(signal).sum(axis=1) + likelihood.weights[-1] * np.log(squares)) / 2
-    return Line(float(unit), strengths, values)
+    return Line(float(unit), values)
