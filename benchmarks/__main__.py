@@ -4,7 +4,7 @@ import os
 import sys
 from importlib import import_module
 
-SUITES = ("setpoint", "single_copy", "trajectories", "cleaning", "simulation")
+SUITES = ("setpoint", "single_copy", "trajectories", "cleaning", "simulation", "startup")
 
 os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 print("| Task | hivcohort (s) | Peer | Peer (s) | Peer / hivcohort | Target |")

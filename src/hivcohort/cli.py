@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -88,6 +88,37 @@ def run(
         summary = launch(study, folder, cores, profile, options or [])
     if summary is not None:
         typer.echo(f"{summary}\n\nReport: {folder / 'report.html'}")
+
+
+def _option(help: str, default: str = "") -> Any:
+    return typer.Option(help=f"{help} [default: {default}]" if default else help)
+
+
+@app.command()
+def design(
+    results: Annotated[
+        Path | None, typer.Option("--from", help="A finished study's results folder.")
+    ] = None,
+    icc: Annotated[float | None, _option("Correlation of a person's values.", "0.86")] = None,
+    sd: Annotated[float | None, _option("SD of single values, in log10.", "0.94")] = None,
+    cost_ratio: Annotated[float | None, _option("Cost of a person, in tests.", "5")] = None,
+    precision: Annotated[float | None, _option("Relative precision wanted.", "0.9")] = None,
+    difference: Annotated[float | None, _option("Between arms, in log10.", "0.5")] = None,
+    power: Annotated[float | None, _option("Power wanted.", "0.8")] = None,
+    days: Annotated[str | None, _option("Simulate these visit days, as in 28,84,168.")] = None,
+    people: Annotated[int | None, _option("In each simulated arm.", "by formula")] = None,
+    change_point: Annotated[float | None, _option("Median day of settling.", "55")] = None,
+    cutoff: Annotated[float | None, _option("First day for Methods A and B.", "120")] = None,
+    runs: Annotated[int | None, _option("Simulated studies.", "1000")] = None,
+    seed: Annotated[int | None, _option("Of the simulation.", "1")] = None,
+) -> None:
+    """Plan a set-point study: tests per person, when to test, people per arm, and power."""
+    given = locals() | {"days": days.replace(",", " ").split() if days else None}
+    from hivcohort.setpoint.design_command import advise
+
+    with _plain_errors():
+        for line in advise(**given):
+            typer.echo(line)
 
 
 @app.command()

@@ -9,6 +9,7 @@ import pandas as pd
 
 from hivcohort.numerics import Floats
 from hivcohort.results import Fit, Key, Term, select
+from hivcohort.schema import SUBSAMPLE_SEED
 
 SAME, APPROXIMATE = "same objective", "different approximation"
 
@@ -16,7 +17,6 @@ ESTIMATE_IN_SES = {SAME: 0.001, APPROXIMATE: 0.5}
 RELATIVE = 0.005
 LOG_LIKELIHOOD = 0.001
 NEGLIGIBLE_SD = 0.01
-SUBSAMPLE_SEED = 1
 PROBE_IN_SES = 0.02
 
 

@@ -1,11 +1,14 @@
 """Writing outputs: whole or not at all, and with users' text kept as text."""
 
 import os
+import pickle
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import pandas as pd
+if TYPE_CHECKING:  # the job that assembles the report needs no pandas
+    import pandas as pd
 
 # A spreadsheet runs a cell that starts like this, unless the cell is a plain number.
 FORMULA = r"^\s*[=+\-@]|^[\t\r]"
@@ -31,21 +34,21 @@ def write_text(text: str, path: Path) -> None:
 
 def write_pickle(value: object, path: Path) -> None:
     with atomic(path) as partial:
-        pd.to_pickle(value, partial)
+        partial.write_bytes(pickle.dumps(value))
 
 
-def write_csv(table: pd.DataFrame, path: Path) -> None:
+def write_csv(table: "pd.DataFrame", path: Path) -> None:
     """Write a table in which an apostrophe disarms any text that would run as a formula."""
     safe = table.copy(deep=False)
     for name, column in table.items():
         if column.dtype.kind == "O":
-            codes, labels = pd.factorize(column)
-            safe[name] = _disarmed(pd.Index(labels)).array.take(codes, allow_fill=True)
+            codes, labels = column.factorize()
+            safe[name] = _disarmed(labels).array.take(codes, allow_fill=True)
     safe.columns = _disarmed(table.columns)
     with atomic(path) as partial:
         safe.to_csv(partial, index=False, lineterminator="\n", float_format="%.10g")
 
 
-def _disarmed(labels: pd.Index) -> pd.Index:
+def _disarmed(labels: "pd.Index") -> "pd.Index":
     text = labels.astype("str")
     return text.where(~text.str.contains(FORMULA) | text.str.fullmatch(NUMBER), "'" + text)

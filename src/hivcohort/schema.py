@@ -18,6 +18,9 @@ from pydantic import (
 
 Engine = Literal["python", "r"]
 
+# Picks the people on whom a large study is cross-checked.
+SUBSAMPLE_SEED = 1
+
 
 class Keys(BaseModel):
     """A part of the study file, in which an unknown key is an error."""

@@ -48,9 +48,7 @@ def _reml(blank: Fit, loads: Loads, effects: Effects, design: Floats) -> Fit:
         raise FitFailed("The search for the REML estimates did not converge.")
     sd, error = fit.effect_covariance.item() ** 0.5, np.nan
     if not fit.boundary:
-        error = float(
-            fit.standard_errors(lambda c: log(c.effect_covariance.item() / c.residual_sd**2))
-        )
+        (error,) = fit.standard_errors(lambda c: log(c.effect_covariance.item() / c.residual_sd**2))
     residuals = loads.value - design @ fit.coefficients - fit.effects()[loads.people.owner, 0]
     return _completed(
         blank,

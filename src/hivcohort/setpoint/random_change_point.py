@@ -14,6 +14,7 @@ from hivcohort.setpoint.settings import Options, Settings
 from hivcohort.setpoint.two_phase_check import by_integration
 from hivcohort.setpoint.two_phase_nlme import two_phase_nlme
 
+EVERYWHERE = ("setpoint", "change_point", "slope")
 ESTIMATORS = {"exact": exact, "nlme": two_phase_nlme, "integrate": by_integration}
 
 
@@ -28,7 +29,21 @@ def _estimate(blank: Fit, loads: Loads, options: Options) -> Fit:
     return ESTIMATORS[blank.key.estimator](blank, loads, options)
 
 
-METHOD = Method("D", lambda loads, _: (loads, {}), _estimators, _estimate, most_people_in_r=300)
+def _variants(settings: Settings, engine: Engine) -> dict[str, dict]:
+    if engine == "r":
+        rule = "limit" if settings.censoring == "likelihood" else settings.censoring
+        deltas = [delta for delta in settings.other_deltas if delta != settings.delta]
+        return {f"delta_{delta:g}": {"delta": delta, "censoring": rule} for delta in deltas}
+    other = not settings.random_slope
+    variants: dict[str, dict] = {
+        "random_slope" if other else "common_slope": {"random_slope": other}
+    }
+    if (settings.group or settings.covariates) and set(EVERYWHERE[1:]) - set(settings.effects_on):
+        variants["effects_on_all"] = {"effects_on": EVERYWHERE}
+    return variants
+
+
+METHOD = Method("D", lambda loads, _: (loads, {}), _estimators, _estimate, _variants, 300)
 
 
 def run(cohort: Cohort, settings: Settings, engine: Engine) -> list[Fit]:

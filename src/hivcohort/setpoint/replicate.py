@@ -1,5 +1,6 @@
 """How a simulation study analyses one simulated cohort, and what it scores."""
 
+from dataclasses import replace
 from math import exp
 
 import pandas as pd
@@ -7,9 +8,11 @@ import pandas as pd
 from hivcohort.cohort.cohort import Cohort
 from hivcohort.crosscheck import subsample
 from hivcohort.errors import NotEstimable
-from hivcohort.results import Fit, select
+from hivcohort.results import CONFIDENCE, Fit, Term, select
 from hivcohort.schema import Engine
 from hivcohort.setpoint import api
+from hivcohort.setpoint.individuals import individuals
+from hivcohort.setpoint.loads import Loads
 from hivcohort.setpoint.runs import OUTCOME, as_variant
 from hivcohort.setpoint.scenarios import Scenario
 from hivcohort.setpoint.settings import Options, Settings
@@ -17,6 +20,7 @@ from hivcohort.setpoint.simulate import ARMS
 
 METHODS = tuple(api.METHODS)
 MOST_SCHEDULES = 1000
+CONTRAST = f"arm[{ARMS[1]}]"
 
 
 def analyse(data: pd.DataFrame, scenario: Scenario, method: str, engine: Engine) -> list[Fit]:
@@ -28,13 +32,27 @@ def analyse(data: pd.DataFrame, scenario: Scenario, method: str, engine: Engine)
         retry_nlme=False,
     )
 
-    def fit(**changes: str) -> Fit:
-        return api.METHODS[method].fit(data, options.model_copy(update=changes), engine, "main")[0]
+    def fit(rows: pd.DataFrame, **changes: str) -> Fit:
+        return api.METHODS[method].fit(rows, options.model_copy(update=changes), engine, "main")[0]
 
-    if scenario.limit is None:
-        return [fit()]
-    substituted = as_variant(fit(censoring="limit"), "limit")
-    return [fit(), substituted] if engine == "python" else [substituted]
+    fits = [] if engine == "r" and scenario.limit is not None else [fit(data)]
+    if scenario.individuals and (method, engine) == ("D", "python") and fits[0].usable:
+        fits = [_scoring_individuals(fits[0], data, options)]
+    if scenario.limit is not None:
+        uncensored = data.assign(value=data["uncensored"], censored=0)
+        fits.append(as_variant(fit(data, censoring="limit"), "limit"))
+        fits.append(as_variant(fit(uncensored), "uncensored"))
+    return fits
+
+
+def _scoring_individuals(fit: Fit, data: pd.DataFrame, options: Options) -> Fit:
+    loads = Loads.of(data, options)
+    people, shares = individuals(fit, loads, options), []
+    for name in ("setpoint", "change_point"):
+        true = loads.per_person(f"true_{name}").reset_index(drop=True)
+        covered = true.between(people[f"{name}_low"], people[f"{name}_high"])
+        shares.append(Term(f"people_covered[{name}]", covered.mean()))
+    return replace(fit, terms=(*fit.terms, *shares))
 
 
 def truth(scenario: Scenario) -> dict[str, float]:
@@ -43,10 +61,10 @@ def truth(scenario: Scenario) -> dict[str, float]:
         + (scenario.difference or 0) * (scenario.people // 2) / scenario.people,
         "log_change_point": scenario.log_change_point,
         "change_point": exp(scenario.log_change_point),
+        "people_covered[setpoint]": CONFIDENCE,
+        "people_covered[change_point]": CONFIDENCE,
     }
-    return (
-        terms if scenario.difference is None else terms | {f"arm[{ARMS[1]}]": scenario.difference}
-    )
+    return terms if scenario.difference is None else terms | {CONTRAST: scenario.difference}
 
 
 def like_study(cohort: Cohort, settings: Settings, fits: list[Fit]) -> Scenario:

@@ -15,6 +15,11 @@ from hivcohort.setpoint.settings import Options, Settings
 OUTCOME = "viral_load"
 
 
+def _other_cutoffs(settings: Settings, engine: Engine) -> dict[str, dict]:
+    days = [day for day in settings.other_cutoffs if day != settings.cutoff and engine == "python"]
+    return {f"cutoff_{day:g}": {"cutoff": day} for day in days}
+
+
 @dataclass(frozen=True)
 class Method:
     letter: str
@@ -23,6 +28,8 @@ class Method:
     # For these values, each engine's estimators and their objectives. The first is its main one.
     estimators: Callable[[Loads, Engine], dict[str, str]]
     estimate: Callable[[Fit, Loads, Options], Fit]
+    # Sensitivity analyses of this method alone: each one's changes to the settings.
+    own_variants: Callable[[Settings, Engine], dict[str, dict]] = _other_cutoffs
     most_people_in_r: int = 5000
 
     def fit(
@@ -66,39 +73,20 @@ class Method:
         self, data: pd.DataFrame, settings: Settings, engine: Engine
     ) -> Iterator[tuple[str, pd.DataFrame, dict]]:
         """Each one's name, rows and changes to the settings."""
-        is_censored = data["censored"].any()
-        rules = ("likelihood", "limit", "half_limit") if settings.sensitivity else ("limit",)
-        if engine == "r":
-            rules = ("limit",)
-        for rule in rules if is_censored else ():
+        rules = ["limit"]
+        if settings.sensitivity and engine == "python":
+            rules += ["half_limit", "likelihood"]
+        for rule in rules if data["censored"].any() else ():
             if rule != settings.censoring:
                 yield rule, data, {"censoring": rule}
-        if engine == "r":
-            substitute = {"censoring": "limit"} if settings.censoring == "likelihood" else {}
-            for delta in (
-                settings.other_deltas if settings.sensitivity and self.letter == "D" else ()
-            ):
-                if delta != settings.delta:
-                    yield f"delta_{delta:g}", data, {"delta": delta} | substitute
-            return
-        if settings.group and settings.covariates:
-            yield "crude", data, {"covariates": ()}
-        late = data.loc[data["time"] >= settings.cutoff, "id"]
-        yield "common_people", data[data["id"].isin(late)], {}
-        if not settings.sensitivity:
-            return
-        if self.letter != "D":
-            for cutoff in dict.fromkeys(settings.other_cutoffs):
-                if cutoff != settings.cutoff:
-                    yield f"cutoff_{cutoff:g}", data, {"cutoff": cutoff}
-            return
-        other = not settings.random_slope
-        yield "random_slope" if other else "common_slope", data, {"random_slope": other}
-        everywhere = ("setpoint", "change_point", "slope")
-        if (settings.group or settings.covariates) and set(everywhere[1:]) - set(
-            settings.effects_on
-        ):
-            yield "effects_on_all", data, {"effects_on": everywhere}
+        if engine == "python":
+            if settings.group and settings.covariates:
+                yield "crude", data, {"covariates": ()}
+            late = data.loc[data["time"] >= settings.cutoff, "id"]
+            yield "common_people", data[data["id"].isin(late)], {}
+        if settings.sensitivity:
+            for name, changes in self.own_variants(settings, engine).items():
+                yield name, data, changes
 
     def _on_subsample(self, data: pd.DataFrame, settings: Settings) -> list[Fit]:
         rows = subsample(data, self.most_people_in_r)

@@ -30,3 +30,5 @@ class Scenario(Keys):
     # How each cohort is analysed.
     cutoff: float = 120
     random_slope: bool = False
+    # Also score the share of people whose own intervals, under Method D, hold their true values.
+    individuals: bool = False

@@ -1,6 +1,6 @@
 """The `setpoint:` section of the study file."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -8,6 +8,8 @@ from hivcohort.schema import Keys, Task
 from hivcohort.setpoint.inputs import Inputs
 
 Method = Literal["A", "B", "C", "D"]
+
+MOST_PER_ARM = 50_000
 
 MODULES: dict[Method, str] = {
     "A": "first_measurement",
@@ -32,20 +34,28 @@ class Options(Keys):
 
 
 class Planning(Keys):
-    """What the report's advice on a future study assumes."""
+    """What the advice on a future study aims at."""
 
-    cost_ratio: float = Field(5.0, gt=0)
+    cost_ratio: float = Field(5.0, ge=0)
     precision: float = Field(0.9, gt=0, lt=1)
-    difference: float = Field(0.5, gt=0)
+    difference: float = Field(0.5, ge=0.001)
     power: float = Field(0.8, gt=0.05, lt=1)
+    # A visit schedule whose power is simulated, with this many people in each arm.
+    days: tuple[Annotated[float, Field(gt=0)], ...] = Field((), max_length=100)
+    people: int | None = Field(None, ge=2, le=MOST_PER_ARM)
+    runs: int = Field(1000, ge=10, le=100_000)
+    seed: int = Field(1, ge=0)
 
 
 class Settings(Inputs, Options):
     methods: tuple[Method, ...] = Field(("A", "B", "C", "D"), min_length=1)
     sensitivity: bool = True
     other_cutoffs: tuple[float, ...] = (90, 120, 150)
-    other_deltas: tuple[float, ...] = (0.5, 2)
+    other_deltas: tuple[Annotated[float, Field(gt=0)], ...] = (0.5, 2)
     design: Planning = Field(default_factory=Planning)
 
     def tasks(self) -> list[Task]:
-        return [Task(m, f"hivcohort.setpoint.{MODULES[m]}") for m in MODULES if m in self.methods]
+        tasks = [Task(m, f"hivcohort.setpoint.{MODULES[m]}") for m in MODULES if m in self.methods]
+        if self.design.days:
+            tasks.append(Task("power", "hivcohort.setpoint.power", engines=("python",)))
+        return tasks

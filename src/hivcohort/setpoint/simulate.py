@@ -14,7 +14,7 @@ ARMS = ("control", "treated")
 
 
 def draw(scenario: Scenario, random: np.random.Generator) -> pd.DataFrame:
-    """One cohort, as a clean table. `attrs["people"]` holds each person's true values."""
+    """One cohort, as a clean table."""
     person, time = _visits(scenario, random)
     level, timing, steepness = random.standard_normal((3, scenario.people))
     level = scenario.correlation * timing + np.sqrt(1 - scenario.correlation**2) * level
@@ -26,13 +26,13 @@ def draw(scenario: Scenario, random: np.random.Generator) -> pd.DataFrame:
     value += scenario.sd_residual * random.standard_normal(len(time))
     columns = {"id": person, "time": time, "value": value}
     if scenario.limit is not None:
-        columns["value"] = np.maximum(value, scenario.limit)
+        columns |= {"value": np.maximum(value, scenario.limit), "uncensored": value}
         columns["censored"] = -(value < scenario.limit).astype(np.int8)
     if scenario.difference is not None:
         columns["arm"] = pd.Categorical.from_codes(arm[person], ARMS)
-    data = pd.DataFrame(columns)
-    data.attrs["people"] = {"setpoint": setpoint, "change_point": change_point}
-    return data
+    if scenario.individuals:
+        columns |= {"true_setpoint": setpoint[person], "true_change_point": change_point[person]}
+    return pd.DataFrame(columns)
 
 
 def _visits(scenario: Scenario, random: np.random.Generator) -> tuple[Integers, Floats]:
