@@ -1,6 +1,5 @@
 """Gather batches of runs, one scenario at a time, into tidy tables."""
 
-import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -10,7 +9,7 @@ import pandas as pd
 from hivcohort.config import Study
 from hivcohort.files import write_csv
 from hivcohort.simulation.batches import batches
-from hivcohort.simulation.grid import Parameters, flat
+from hivcohort.simulation.grid import Parameters, as_text, described, flat
 from hivcohort.simulation.performance import performance, timings
 from hivcohort.simulation.runs import scenario_of
 from hivcohort.simulation.settings import Series
@@ -29,7 +28,7 @@ class Scored(NamedTuple):
 
     @property
     def label(self) -> str:
-        return ", ".join(f"{name} = {as_text(value)}" for name, value in self.varied.items())
+        return described(self.varied)
 
 
 def score(study: Study, work: Path, tables: Path) -> Iterator[Scored]:
@@ -54,15 +53,6 @@ def _shareable(series: Series, work: Path) -> Parameters:
         if value not in (None, ())
         and (not series.like_study or name in series.parameters or isinstance(value, int | float))
     }
-
-
-def as_text(value: object) -> str:
-    """As a study file would give it."""
-    if isinstance(value, tuple):
-        return f"[{', '.join(map(as_text, value))}]"
-    if isinstance(value, float):
-        return f"{value:.0f}" if value.is_integer() else f"{value:.6g}"
-    return value if isinstance(value, str) else json.dumps(value)
 
 
 def stacked(parts: list[tuple[Scored, pd.DataFrame]]) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """A scenario as the study file gives it, in which a list of values makes a grid."""
 
+import json
 from collections.abc import Iterator, Mapping
 from importlib import import_module
 from typing import Any
@@ -56,3 +57,16 @@ def is_axis(scenario: type[Keys], name: str, value: Any) -> bool:
     except ValidationError:
         return bool(value)
     return False
+
+
+def described(parameters: Parameters) -> str:
+    return ", ".join(f"{name} = {as_text(value)}" for name, value in parameters.items())
+
+
+def as_text(value: object) -> str:
+    """As a study file would give it."""
+    if isinstance(value, tuple):
+        return f"[{', '.join(map(as_text, value))}]"
+    if isinstance(value, float):
+        return f"{value:.0f}" if value.is_integer() else f"{value:.6g}"
+    return value if isinstance(value, str) else json.dumps(value)

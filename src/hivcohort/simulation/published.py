@@ -62,7 +62,7 @@ TABLE_1_QUANTITIES = (
     POWER,
 )
 # By `input_spread` and `sd_error`, for Methods A to D: Table 1's four figures, then Table 2's.
-SINGLE_COPY = {
+SINGLE_COPY: dict[tuple[float, float], tuple[tuple[float, ...], ...]] = {
     (0.0, 0.0): (
         (2.03, 0.29, 27.1, 81.9, 5.2),
         (2.08, 0.28, 22.3, 86.4, 5.5),
@@ -106,11 +106,15 @@ def published_for(scenario: Scored) -> Published | None:
     if series.analysis != "single_copy" or assay not in SINGLE_COPY:
         return None
     if not changes:
-        number, quantities, columns = 1, TABLE_1_QUANTITIES, slice(4)
-    elif changes == {"ratio": 1, "sd_change": 0}:
-        number, quantities, columns = 2, (POWER._replace(heading="P < 0.05 (%)"),), slice(4, 5)
-    else:
-        return None
+        return _single_copy_table(1, TABLE_1_QUANTITIES, assay, slice(4))
+    if changes == {"ratio": 1, "sd_change": 0}:
+        return _single_copy_table(2, (POWER._replace(heading="P < 0.05 (%)"),), assay, slice(4, 5))
+    return None
+
+
+def _single_copy_table(
+    number: int, quantities: tuple[Quantity, ...], assay: tuple[float, float], columns: slice
+) -> Published:
     figures = {method: row[columns] for method, row in zip("ABCD", SINGLE_COPY[assay], strict=True)}
     return Published(
         f"the single-copy paper’s Table {number}", quantities, figures, SINGLE_COPY_NOTE

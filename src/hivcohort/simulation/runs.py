@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from hivcohort.errors import InputError
 from hivcohort.results import Term
 from hivcohort.schema import Engine, Keys
-from hivcohort.simulation.grid import changed, scenario_class
+from hivcohort.simulation.grid import changed, described, scenario_class
 from hivcohort.simulation.settings import Series
 
 MODEL = ["outcome", "method", "variant", "estimator", "engine"]
@@ -41,7 +41,14 @@ def run_batch(series: Series, scenario: Keys, engine: Engine, runs: range) -> pd
         print(f"Run {run}")
         data = draw(scenario, generator(series.seed, stream, run))
         for method in series.methods or replicate.METHODS:
-            for fit in replicate.analyse(data, scenario, method, engine):
+            try:
+                fits = replicate.analyse(data, scenario, method, engine)
+            except InputError as error:
+                which = f"{series.analysis} ({described(series.parameters) or 'defaults'})"
+                raise InputError(f"A simulated cohort of {which} was refused. {error}") from None
+            for fit in fits:
+                if not fit.usable:
+                    print(f"  {method}, {fit.key.variant}: {fit.status}.", *fit.messages)
                 about = (run, *fit.key[1:], engine, fit.primary, fit.status, fit.seconds)
                 terms = [term for term in fit.terms if fit.usable and term.name in truth]
                 rows += [

@@ -5,7 +5,7 @@ from pathlib import Path
 from hivcohort.config import load_study
 from hivcohort.report import formats
 from hivcohort.report.section import Section
-from hivcohort.simulation.figures import performance_figure
+from hivcohort.simulation.figures import performance_plot
 from hivcohort.simulation.gather import score, stacked, tidy_tables
 from hivcohort.simulation.published import beside, published_for
 from hivcohort.simulation.view import View
@@ -21,16 +21,17 @@ def build(study_file: Path, work: Path, tables: Path) -> Section:
         for name, simulation in (study.simulations or {}).items()
     ]
     shown = views[:MOST_SIMULATIONS]
+    plots = {
+        f"{view.name}-{number}": performance_plot(view, term)
+        for view in shown
+        for number, term in [*enumerate(view.shown_terms, 1), ("timings", "")]
+    }
     section = Section(
         "Simulations",
         "simulation/section.html",
         [_summary(view) for view in views],
-        context={"views": shown, "left_out": len(views) - len(shown)},
-        figures={
-            f"{view.name}-{number}": performance_figure(view, term)
-            for view in shown
-            for number, term in enumerate(view.shown_terms, 1)
-        },
+        context={"views": shown, "left_out": len(views) - len(shown), "plots": plots},
+        figures={name: plot.figure for name, plot in plots.items()},
         tables=tidy_tables(scored),
     )
     if compared := [(s, beside(s, paper)) for s in scored if (paper := published_for(s))]:

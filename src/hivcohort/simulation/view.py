@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 from functools import cached_property
 from math import isnan
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from hivcohort.report import formats
 from hivcohort.results import CONFIDENCE
-from hivcohort.simulation.gather import Scored, as_text
+from hivcohort.simulation.gather import Scored
+from hivcohort.simulation.grid import as_text
 from hivcohort.simulation.published import Published, beside, published_for
 from hivcohort.simulation.runs import MODEL
 from hivcohort.simulation.settings import Simulation
@@ -97,9 +98,21 @@ class View:
     def terms(self) -> list[str]:
         return [term for term in self.measures["term"].unique() if term]
 
+    @cached_property
+    def distinct_terms(self) -> list[str]:
+        """A term whose logarithm is scored only repeats it."""
+        return [term for term in self.terms if f"log_{term}" not in self.terms]
+
     @property
     def shown_terms(self) -> list[str]:
-        return self.terms[:MOST_TERMS]
+        return self.distinct_terms[:MOST_TERMS]
+
+    @cached_property
+    def main_models(self) -> list[str]:
+        """The fit to quote for each method, in the first engine."""
+        rows = self.of("")
+        main = rows["primary"].eq(True) & (rows["engine"] == rows["engine"].min())
+        return list(rows["model"][main].unique())
 
     @property
     def fixed(self) -> dict[str, str]:
@@ -114,33 +127,40 @@ class View:
         return f"{self.settings.runs:,} runs{each}"
 
     def truth(self, term: str) -> str:
-        values = self.measures.loc[self.measures["term"] == term, "truth"]
+        values = self.of(term)["truth"]
         ends = dict.fromkeys(formats.significant(end) for end in (values.min(), values.max()))
         return " to ".join(ends)
 
     def worst(self, measure: str) -> pd.DataFrame:
         """The least coverage, where it is clearly low, or the most failures, where any failed."""
         rows = self.measures[self.measures["measure"] == measure]
+        rows = rows[rows["term"].isin(["", *self.distinct_terms])]
         rows = rows[rows["low"] if measure == "coverage" else rows["value"] > 0]
         rows = rows.sort_values("value", ascending=measure == "coverage", kind="stable")
         return rows.drop_duplicates(["model", "term"])
 
+    def of(self, term: str) -> pd.DataFrame:
+        """The measures of a term or, for "", of the fits themselves."""
+        return self.measures[self.measures["term"] == term]
+
+    def headings(self, term: str) -> dict[str, str]:
+        """By measure. One that no model has is left out, as is a status that no fit had."""
+        rows = self.of(term)
+        has = {"failures", *rows["measure"][(rows["value"] != 0) | bool(term)]}
+        return {m: heading for m, heading in (OF_TERMS if term else OF_FITS).items() if m in has}
+
     def table(self, term: str = "") -> Table:
-        """Of a term, or of the fits themselves. A measure that no model has is left out."""
-        rows = self.measures[self.measures["term"] == term]
-        has = set(
-            rows["measure"][(rows["value"] != 0) | (rows["measure"] == "failures") | bool(term)]
-        )
-        measures = {m: h for m, h in (OF_TERMS if term else OF_FITS).items() if m in has}
+        rows, headings = self.of(term), self.headings(term)
         decimals = _decimals(rows.loc[rows["measure"] == "empirical_se", "value"].median())
         blocks = {}
         for scenario in self.shown:
-            models = rows[rows["scenario"] == scenario.number].groupby("model", sort=False)
+            found = rows[rows["scenario"] == scenario.number]
+            cells = {(r.model, r.measure): _cell(r, decimals) for r in found.itertuples()}
             blocks[scenario.label] = {
-                model: [_cell(found[found["measure"] == m], decimals) for m in measures]
-                for model, found in models
+                model: [cells.get((model, measure), Cell(formats.MISSING)) for measure in headings]
+                for model in found["model"].unique()
             }
-        return Table(list(measures.values()), blocks)
+        return Table(list(headings.values()), blocks)
 
     def comparisons(self) -> list[tuple[Published, Table]]:
         """For each published table: the paper's row for a method, then ours."""
@@ -168,16 +188,12 @@ def _decimals(spread: float) -> int:
     return len(formats.significant(spread).partition(".")[2]) if spread > 1e-5 else 7
 
 
-def _cell(found: pd.DataFrame, decimals: int) -> Cell:
-    if found.empty:
-        return Cell(formats.MISSING)
-    row = found.iloc[0]
-    if row["measure"] in SHARES:
-        cell = _with_error(100 * row["value"], 100 * row["mc_error"], 1)
-        return cell._replace(marked=bool(row["low"]))
-    if row["measure"] == "milliseconds":
-        decimals = 2 if row["value"] < 10 else 1 if row["value"] < 100 else 0
-    return _with_error(row["value"], row["mc_error"], decimals)
+def _cell(row: Any, decimals: int) -> Cell:
+    if row.measure in SHARES:
+        return _with_error(100 * row.value, 100 * row.mc_error, 1)._replace(marked=row.low)
+    if row.measure == "milliseconds":
+        decimals = 2 if row.value < 10 else 1 if row.value < 100 else 0
+    return _with_error(row.value, row.mc_error, decimals)
 
 
 def _with_error(value: float, error: float, decimals: int) -> Cell:
