@@ -17,7 +17,7 @@ demo: env
 env: .conda/.ready
 
 test: env
-	.conda/bin/pytest --numprocesses $(CORES) --ignore tests/install --ignore tests/cluster
+	.conda/bin/pytest --numprocesses $(CORES)
 
 test-install: env
 	.conda/bin/pytest tests/install

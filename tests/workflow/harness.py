@@ -18,7 +18,7 @@ HIVCOHORT = str(Path(sys.executable).with_name("hivcohort"))
 SNAKEMAKE = str(Path(sys.executable).with_name("snakemake"))
 
 DATA = {"file": "loads.csv", "id": "id", "time": "time", "value": "value", "scale": "log10"}
-SETPOINT = {"data": DATA, "methods": ["A"], "sensitivity": False}
+SETPOINT = {"data": DATA, "methods": ["D"], "sensitivity": False}
 SIMULATION = {"analysis": "setpoint", "scenario": {"people": 20}, "methods": ["A", "D"], "runs": 6}
 
 
@@ -27,7 +27,9 @@ def write_study(folder, **keys):
     if not (folder / "loads.csv").exists():
         loads = draw(Scenario(people=30), np.random.default_rng(1))
         loads.assign(id="PID" + loads["id"].astype(str)).to_csv(folder / "loads.csv", index=False)
-    (folder / "study.yaml").write_text(yaml.safe_dump({"engines": ["python"]} | keys))
+    (folder / "study.yaml").write_text(
+        yaml.safe_dump({"engines": ["python"]} | keys, sort_keys=False)
+    )
     return folder / "study.yaml"
 
 

@@ -35,6 +35,7 @@ wildcard_constraints:
 def plan():
     # Imported late, so that the workflow can be linted where hivcohort is not installed.
     from hivcohort.errors import InputError
+    from hivcohort.pipeline.jobs import stamp
     from hivcohort.pipeline.plan import Plan
 
     try:
@@ -47,7 +48,7 @@ def plan():
         jobs.fingerprints
     except InputError as error:
         raise SystemExit(str(error)) from None
-    config["planned"] = str(STUDY), STUDY.read_bytes()
+    config["planned"] = str(STUDY), {str(file): stamp(file) for file in jobs.inputs}
     return jobs
 
 
@@ -66,8 +67,10 @@ def every_fingerprint(wildcards):
 
 
 def raw_files(wildcards):
-    # Their checksums are in the fingerprint, so their dates do not matter.
-    return [ancient(str(path)) for path in plan().files(wildcards.analysis)]
+    # Their checksums are in the fingerprint, so their dates do not matter. Nor does it matter
+    # that a path with a brace is left out, which Snakemake would take for a wildcard.
+    paths = map(str, plan().files(wildcards.analysis))
+    return [ancient(path) for path in paths if "{" not in path]
 
 
 def cohort_files(_):

@@ -16,6 +16,7 @@ from hivcohort.schema import Keys
 SOURCE = Path(__file__).parents[2]
 IMPORT = re.compile(r"^\s*from (hivcohort[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 SIBLING = re.compile(r"\"(\w+\.R)\"")
+PROSE = re.compile(r'^ *(?:"""(?s:.*?)"""$|#.*)', re.MULTILINE)
 TASKS = re.compile(r"def tasks\(.*\n(?: {8}.*\n|\n)*")
 LIBRARIES = ("numpy", "scipy", "pandas")
 # These import every analysis, but reach a job only through its settings, which are hashed.
@@ -62,7 +63,7 @@ def mentioned(module: str) -> frozenset[str]:
     """
     words: set[str] = set()
     for path in sources(module):
-        text = path.read_text(encoding="utf-8")
+        text = PROSE.sub("", path.read_text(encoding="utf-8"))
         if path.name == "settings.py":
             text = " ".join(re.findall(r"\.\w+|\"\w+\"", TASKS.sub("", text)))
         words.update(re.findall(r"\w+", text))

@@ -1,5 +1,7 @@
 """The frame around every job. Enter it before importing NumPy."""
 
+import atexit
+import gc
 import os
 import sys
 import traceback
@@ -19,6 +21,9 @@ def job(snakemake: Any) -> Iterator[Path]:
     """
     # With one BLAS thread, sums are added in one order on any number of cores.
     os.environ |= dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+    # A short job is mostly imports, and collecting among their objects is a fifth of that time.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     _forget_other_fingerprints(Path(snakemake.input.fingerprint))
     log = Path(snakemake.log[0])
     cause = log.with_suffix(".error")
@@ -51,8 +56,14 @@ def _forget_other_fingerprints(current: Path) -> None:
             other.unlink(missing_ok=True)
 
 
+def stamp(file: Path) -> tuple[int, int] | None:
+    return (file.stat().st_size, file.stat().st_mtime_ns) if file.is_file() else None
+
+
 def _study_as_planned(config: dict[str, Any]) -> Path:
-    study_file, contents = config["planned"]
-    if Path(study_file).read_bytes() != contents:
-        raise InputError(f"{study_file} changed during the run. Run it again to carry on.")
+    """Else a result would be filed under the fingerprint of other settings or data."""
+    study_file, stamps = config["planned"]
+    for file, planned in stamps.items():
+        if stamp(Path(file)) != planned:
+            raise InputError(f"{file} changed during the run. Run it again to carry on.")
     return Path(study_file)

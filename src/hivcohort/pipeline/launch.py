@@ -13,13 +13,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
-
 from hivcohort.errors import InputError
 from hivcohort.pipeline.plan import Plan
 from hivcohort.resources import shipped
 
+# `python -m snakemake`, but a fifth faster for collecting no garbage among its imports.
+SNAKEMAKE = (
+    "import gc; gc.disable(); from snakemake.cli import main; gc.freeze(); gc.enable(); main()"
+)
 STEPS = re.compile(r"(?P<completed>\d+) of (?P<total>\d+) steps")
 JOB = re.compile(r"Job \d+: (?P<description>.*)")
 # With these, the user wants to read what Snakemake says.
@@ -35,7 +36,7 @@ def launch(
     restricted = output / "restricted"
     config = restricted / ".workflow.json"
     command = [
-        *(sys.executable, "-P", "-m", "snakemake"),
+        *(sys.executable, "-P", "-c", SNAKEMAKE),
         *("--snakefile", str(shipped("workflow/Snakefile")), "--configfile", str(config)),
         *("--directory", str(restricted), "--scheduler", "greedy"),
         *(["--profile", _profile(profile)] if profile else []),
@@ -128,6 +129,9 @@ def _lines_as_written(log: Path, writer: subprocess.Popen[bytes]) -> Iterator[st
 
 
 def _show_progress(lines: Iterable[str]) -> None:
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
     columns = (BarColumn(24), MofNCompleteColumn(), TimeElapsedColumn())
     description = TextColumn("{task.description}", markup=False)
     with Progress(*columns, description, console=Console(stderr=True), transient=True) as bar:

@@ -20,15 +20,15 @@ RESULTS = (
 
 class Plan:
     def __init__(self, study_file: Path) -> None:
-        self.study_file = study_file
         self.study = load_study(study_file)
         self.analyses = list(self.study.analyses)
         self.simulations = self.study.simulations or {}
+        self.inputs = [study_file.resolve(), *self.study.files()]
         self.sections = [*self.analyses, *(["simulations"] if self.simulations else [])]
 
     def check(self, output: Path) -> None:
         """Stop before any job if the results would replace an input, or if R is missing."""
-        for path in (self.study_file.resolve(), *self.study.files()):
+        for path in self.inputs:
             if any(path.is_relative_to(output.resolve() / name) for name in RESULTS):
                 raise InputError(
                     f"The results would overwrite {path}. Choose another output folder."
@@ -74,7 +74,7 @@ class Plan:
     @cached_property
     def fingerprints(self) -> dict[str, str]:
         """By job: a hash of the settings, data and code that it uses, beside other jobs' files."""
-        jobs = {}
+        jobs: dict[str, str] = {}
         for analysis in self.analyses:
             jobs |= self._analysis_fingerprints(analysis)
         jobs["crosscheck"] = fingerprint(list(jobs), code("hivcohort.pipeline.tables"))

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from hivcohort.config import Study
-from hivcohort.crosscheck import SUBSAMPLE_SEED
 from hivcohort.pipeline.fingerprints import checksum
+from hivcohort.schema import SUBSAMPLE_SEED
 from hivcohort.versions import software
 
 FORMAT_VERSION = 1
