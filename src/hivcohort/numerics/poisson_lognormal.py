@@ -74,7 +74,8 @@ class PoissonLognormal:
         except np.linalg.LinAlgError:
             return np.nan, scores
         # A cell's rows share its expected total in proportion to their rates.
-        by_row = self.counts - rates * ((self.totals - residuals) / exposure).take(self.cell)
+        expected = (self.totals - residuals).take(self.cell)
+        by_row = self.counts - rates * (expected / exposure.take(self.cell))
         scores[:, :columns] = np.add.reduceat(self.design * by_row[:, None], self.starts)
         scores[:, columns:] = by_root.reshape(-1, 4) @ self.basis.T
         value += self.counts @ fixed + np.vdot(self.totals @ root - self.modes / 2, self.modes)

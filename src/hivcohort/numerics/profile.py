@@ -14,6 +14,7 @@ from hivcohort.numerics.optimiser import maximise, positive_inverse
 SECANT_STEPS = 40
 ROOT_TOLERANCE = 2e-3
 LEAST_SHARE = 0.1
+FAR_OUT, HOPELESS = 10.0, 100.0
 
 
 class Calibration(NamedTuple):
@@ -47,7 +48,16 @@ class Profile:
     def deviance(self, value: float) -> float:
         """Twice the log-likelihood that is lost by holding the parameter at `value`."""
         near, information = min(self.visited, key=lambda seen: abs(seen[0][self.index] - value))
-        point = self.loosen(near + self.drift * (value - near[self.index]))
+        found = self._climb(near + self.drift * (value - near[self.index]), information)
+        if FAR_OUT < found < HOPELESS:
+            # Far from the estimate, a wider spread may explain the data better than a drift does.
+            estimate, information = self.visited[0]
+            start = np.where(np.arange(len(estimate)) == self.index, value, estimate)
+            found = min(found, self._climb(start, information))
+        return found
+
+    def _climb(self, start: Floats, information: Floats) -> float:
+        point = self.loosen(start)
 
         def held(free: Floats) -> tuple[float, Floats]:
             point[self.free] = free

@@ -15,6 +15,7 @@ from hivcohort.single_copy.lognormal import LOGNORMAL
 from hivcohort.single_copy.method import Interval
 from hivcohort.single_copy.negative_binomial import NEGATIVE_BINOMIAL
 from hivcohort.single_copy.samples import samples_of
+from hivcohort.single_copy.settings import clash
 
 METHODS = {m.letter: m for m in (ZERO_AS_ONE, PLUS_ONE, CENSORED, NEGATIVE_BINOMIAL, LOGNORMAL)}
 
@@ -52,9 +53,10 @@ def fit(
         _require("interval", interval, list(chosen.intervals if engine == "python" else "tz"))
     if not isinstance(winsorise, int) or winsorise < 0:
         raise InputError("`winsorise` is the number of rates to lower: 0, 1, 2 and so on.")
-    samples = samples_of(
-        data, [covariates] if isinstance(covariates, str) else covariates, reference
-    )
+    covariates = [covariates] if isinstance(covariates, str) else covariates
+    if problem := clash(covariates):
+        raise InputError(f"In `covariates`, {problem}.")
+    samples = samples_of(data, covariates, reference)
     estimators = {e.name: e for e in chosen.estimators(samples) if e.engine == engine}
     main = next(iter(estimators))
     _require("estimator", estimator or main, list(estimators))

@@ -13,6 +13,8 @@ from hivcohort.single_copy.samples import Samples
 MOST_REFITS = 60
 FEWEST_REFITS = 3
 ROWS_TO_REFIT = 60_000
+# With more people, refits take Wald intervals, which are then as good as profiles and quicker.
+MOST_TO_PROFILE = 2000
 
 
 def expected_zeros(fit: Fit, method: Method) -> dict[str, float]:
@@ -41,7 +43,7 @@ def leave_one_out(fit: Fit, samples: Samples, method: Method, estimator: Estimat
         rest = samples.only(samples.person != person)
         if rest.conditions[0] != samples.conditions[0]:
             continue
-        refit = fit_samples(rest, method, estimator)
+        refit = fit_samples(rest, method, estimator, "t" if rest.people > MOST_TO_PROFILE else None)
         for other, label in enumerate(rest.conditions[1:], 1):
             term = refit[ratio_name("ratio", rest.conditions, other)]
             limits = term.estimate, term.conf_low, term.conf_high, term.p_value

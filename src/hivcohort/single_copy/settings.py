@@ -1,5 +1,6 @@
 """The `single_copy:` section of the study file."""
 
+from collections.abc import Iterable
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
@@ -18,6 +19,19 @@ TASKS: dict[Letter, Task] = {
 }
 
 
+# A covariate's estimate goes under its column's name, which must not be one of these.
+TERMS = (
+    *("log_ratio", "ratio", "log_rate", "correlation", "k", "cv_sample"),
+    *("sd_person", "sd_residual", "sd_reference", "sd_other", "sd_change"),
+)
+
+
+def clash(covariates: Iterable[str]) -> str:
+    """What is wrong with these covariates' names, if anything."""
+    name = next((name for name in covariates if name in TERMS), None)
+    return f"a covariate cannot be called '{name}', as an estimate is: rename it" if name else ""
+
+
 class Settings(Inputs):
     methods: tuple[Letter, ...] = Field(tuple(TASKS), min_length=1)
     headline: Letter | None = None
@@ -25,7 +39,9 @@ class Settings(Inputs):
     winsorise: int = Field(0, ge=0)
 
     @model_validator(mode="after")
-    def _headline_runs(self) -> Self:
+    def _consistent(self) -> Self:
+        if problem := clash(self.covariates):
+            raise ValueError(problem)
         if self.headline and self.headline not in self.methods:
             raise ValueError(f"the headline, {self.headline}, must be among the `methods`")
         return self

@@ -1,0 +1,216 @@
+"""From a study file and its export to the report's section."""
+
+import re
+from dataclasses import replace
+from html import unescape
+from importlib import import_module
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+
+from hivcohort.config import load_study
+from hivcohort.crosscheck import crosscheck
+from hivcohort.errors import InputError
+from hivcohort.files import write_pickle
+from hivcohort.pipeline.sections import analysis_section
+from hivcohort.report.formats import significant
+from hivcohort.report.section import Section, render
+from hivcohort.results import select
+from hivcohort.single_copy import diagnostics, fit, jobs
+from hivcohort.single_copy.negative_binomial import NEGATIVE_BINOMIAL
+from hivcohort.single_copy.prepare import prepare
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+
+class Report(NamedTuple):
+    section: Section
+    html: str
+    answer: str
+    methods: str
+
+
+def words(html):
+    return " ".join(unescape(re.sub("<[^>]*>", "", html)).split())
+
+
+@pytest.fixture
+def cleaned(tmp_path):
+    def clean(data, **keys):
+        data.assign(id=[f"PERSON-{i}" for i in data["id"]]).to_csv(tmp_path / "a.csv", index=False)
+        reference = data["condition"].cat.categories[0]
+        keys |= {"data": {"file": "a.csv", "id": "id"}, "contrast": {"reference": reference}}
+        (tmp_path / "study.yaml").write_text(yaml.safe_dump({"single_copy": keys}))
+        settings = load_study(tmp_path / "study.yaml").single_copy
+        return prepare(settings), settings
+
+    return clean
+
+
+@pytest.fixture
+def reported(tmp_path, cleaned):
+    def report(data, engines=("python",), **keys):
+        cohort, settings = cleaned(data, **keys)
+        fits = [
+            found
+            for task in settings.tasks()
+            for engine in engines
+            for found in import_module(task.module).run(
+                cohort, settings, engine, **dict(task.arguments)
+            )
+        ]
+        write_pickle(cohort, tmp_path / "cohort")
+        write_pickle(fits, tmp_path / "fits")
+        files = tmp_path / "cohort", [tmp_path / "fits"]
+        section = analysis_section(tmp_path / "study.yaml", "single_copy", *files)
+        parts, drawings = render(section, "single_copy")
+        html = parts["answer"] + parts["body"]
+        shared = [html, *drawings.values(), *(t.to_csv() for t in section.tables.values())]
+        assert not any("PERSON-" in text for text in [*shared, *section.summary])
+        assert not re.search(r"\b(nan|inf|None)\b|[a-z]\.[A-Z]", words(html.split("</style>")[0]))
+        methods = words(html.split('<div class="manuscript">')[1])
+        assert not re.search(r"\b(nan|inf|None)\b|[a-z)][.;][A-Za-z]| [.,;]", methods), methods
+        return Report(section, html, words(parts["answer"]), methods)
+
+    return report
+
+
+def test_a_paired_study_opens_with_e(simulated, reported):
+    data = simulated()
+    report, term = reported(data), fit(data, "E")["ratio"]
+    assert report.answer.startswith(
+        f"{1 / term.estimate:.2g}-fold lower in ‘after’ than in ‘before’"
+    )
+    assert f"{significant(term.conf_low)} to {significant(term.conf_high)}" in report.answer
+    assert "ratio of a typical person’s true rates, by Method E" in report.answer
+    assert set(report.section.figures) == {"rates", "methods", "zeros", "influence"}
+    assert "smallest P value" in report.html
+    for phrase in ("24 samples from 12 people", "profile likelihood", "each person in turn"):
+        assert phrase in report.methods
+    assert "checked in R" not in report.methods
+
+
+def test_an_unpaired_study_opens_with_d_and_says_what_ran(simulated, reported):
+    data = simulated(paired=False, sd_error=0.3)
+    report = reported(data, ("python", "r"), covariates=["age"], winsorise=2, methods=["A", "D"])
+    assert "ratio of mean rates, adjusted for age, by Method D" in report.answer
+    assert "R agrees" in report.answer
+    assert set(report.section.context["checks"]["verdict"]) == {"agree"}
+    expected = (
+        "21 degrees of freedom",
+        "gamma function",
+        "2 highest rates",
+        "by glmmTMB, which agr",
+    )
+    for phrase in expected:
+        assert phrase in report.methods
+    assert "Poisson-lognormal" not in report.methods
+    winsorised = fit(data, "D", covariates=["age"], winsorise=2)["ratio"]
+    assert f"{significant(winsorised.estimate)} ({significant(winsorised.conf_low)}" in report.html
+
+
+def test_r_alone_gives_a_report(simulated, reported):
+    report = reported(simulated(), ("r",), methods=["D"])
+    assert "by Method D" in report.answer
+    assert "Laplace approximation" in report.methods
+
+
+def test_several_conditions_with_hostile_labels_stay_text(simulated, reported):
+    data = simulated(arms=3, people=6, rate=20)
+    data["condition"] = data["condition"].cat.rename_categories(["$a^$", "<script>", "x[1]"])
+    report = reported(data, covariates=["sex"], methods=["B", "E"])
+    assert "<script>" not in report.html
+    assert "<script>" in report.answer and "x[1]" in report.answer
+    assert "Each comparison had a model of its own" in report.methods
+    assert report.html.count("Ratio for sex[M]") == 2
+
+
+@pytest.mark.parametrize(("swap", "limit"), [(1, "at most 0.0512"), (-1, "at least 19.5")])
+def test_only_zeros_are_reported_with_one_limit(counted, reported, swap, limit):
+    report = reported(counted(*[[10, 11, 9, 10, 10, 10], [0] * 6][::swap]), methods=["A", "E"])
+    assert report.answer.startswith("No copies") and limit in report.answer
+    assert "one-sided 95% limit" in report.methods
+
+
+def test_with_no_copies_at_all_the_report_says_so(counted, reported):
+    report = reported(counted([0] * 6, [0] * 6))
+    assert "No method gave an estimate. Every sample has 0 copies" in report.answer
+    assert not report.section.figures
+
+
+def test_a_headline_that_fails_is_not_replaced_silently(counted, reported):
+    report = reported(counted([4] * 6, [2] * 6), headline="A", methods=["A", "D"])
+    assert "Method A was planned as the headline, but gave no estimate" in report.answer
+    assert "replaced the planned Method A" in report.methods
+    assert "Method A gave no estimate" in report.section.summary[0]
+
+
+def test_the_size_of_a_small_group_is_not_printed(simulated, reported):
+    data = simulated(paired=False, arms=3, people=9, rate=2)
+    data = data[(data["condition"] != "third") | (data.groupby("condition").cumcount() < 3)]
+    report = reported(data, methods=["D"])
+    assert "degrees of freedom" not in report.methods
+    assert re.search(r"third\s*</td>(\s*<td>\*</td>){4}", report.html)
+    assert "third" not in report.section.tables["zeros"]["condition"].to_list()
+
+
+def test_influence_is_each_refit(simulated, cleaned):
+    data = simulated(paired=False, people=5)
+    main = jobs.run(NEGATIVE_BINOMIAL, *cleaned(data), "python")[0]
+    influence = main.details["influence"].set_index("id")["ratio"]
+    expected = {
+        f"PERSON-{i}": fit(data[data["id"] != i], "D")["ratio"].estimate for i in data["id"]
+    }
+    assert influence.to_dict() == pytest.approx(expected, rel=1e-4)
+
+
+@pytest.mark.parametrize("method", "ACDE")
+def test_in_a_large_study_the_outlier_is_among_the_few_left_out(simulated, cleaned, method):
+    data = simulated(people=400, rate=30, paired=method != "D")
+    data.loc[(data["id"] == 123) & (data["condition"].cat.codes == 1), "copies"] = 1e5
+    cohort, settings = cleaned(data, methods=[method])
+    task = settings.tasks()[0]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(diagnostics, "ROWS_TO_REFIT", 1)
+        fits = import_module(task.module).run(cohort, settings, "python", **dict(task.arguments))
+    left_out = fits[0].details["influence"]["id"].to_list()
+    assert len(left_out) == diagnostics.FEWEST_REFITS and "PERSON-123" in left_out
+
+
+def test_the_true_model_expects_the_zeros_that_are_seen(simulated, cleaned):
+    data = simulated(people=4000, input_spread=0.5)
+    cohort, settings = cleaned(data, headline="A")
+    main = import_module("hivcohort.single_copy.lognormal").run(cohort, settings, "python")[0]
+    seen = (data["copies"] == 0).groupby(data["condition"]).sum()
+    expected = pd.Series(main.details["expected_zeros"])
+    assert (np.abs(expected - seen) < 2 * np.sqrt(seen)).all()
+
+
+@pytest.mark.parametrize("recurring", [60, 1])
+def test_above_its_size_r_is_checked_on_a_subsample(simulated, cleaned, recurring):
+    def cramped(samples):
+        return [e._replace(most_people=25) for e in NEGATIVE_BINOMIAL.estimators(samples)]
+
+    data = simulated(people=60, rate=10, sd_sample=0.5)
+    data = data[(data["id"] < recurring) | (data["id"] % 2 == data["condition"].cat.codes)]
+    method, study = replace(NEGATIVE_BINOMIAL, estimators=cramped), cleaned(data, headline="A")
+    fits = [found for engine in ("python", "r") for found in jobs.run(method, *study, engine)]
+    assert [found.n_people for found in select(fits, primary=True)] == [60]
+    assert {found.n_people for found in select(fits, variant="subsample")} == {25}
+    assert len({(found.key, found.engine) for found in fits}) == len(fits)
+    assert set(crosscheck(fits)["verdict"]) == {"agree"}
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"headline": "E", "methods": ["D"]}, "must be among the `methods`"),
+        ({"covariates": ["k"]}, "cannot be called 'k'"),
+    ],
+)
+def test_inconsistent_settings_are_refused(simulated, cleaned, keys, message):
+    with pytest.raises(InputError, match=message):
+        cleaned(simulated(), **keys)
