@@ -113,7 +113,7 @@ class Catalogue:
     ) -> Variable:
         """One value for each person, which also fills their rows that leave it blank."""
         needed = (*self.inputs.model_columns(), *(self.inputs.describe or ()))
-        remedy = "It must have one value for each person: use the value at baseline."
+        remedy = "Give each person one value, or list a code for none under `{key}.missing`."
         for sheet, rows in differing if name in needed else ():
             sheet.refuse(name, rows, DIFFERS, remedy)
         labels = len(variable.levels or ())

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from hivcohort.cohort.catalogue import REGIMEN, USUAL, Catalogue
+from hivcohort.cohort.cells import folded
 from hivcohort.cohort.dates import read_dates
 from hivcohort.cohort.filters import filters
 from hivcohort.cohort.keys import DAYS_IN, CohortKeys, Table
@@ -203,6 +204,6 @@ def _refuse_filters_on_people(sheet: Sheet, measured: np.ndarray) -> None:
 
 
 def _require_one_test(sheet: Sheet, name: str, rows: np.ndarray) -> None:
-    if sheet.text(name).take(rows).texts.str.lower().nunique() > 1:
+    if folded(sheet.text(name).take(rows).texts).nunique() > 1:
         remedy = f"Choose one with `{{key}}.where`, as in {{{name}: ...}}."
         sheet.refuse(name, rows, "is one of several tests in this table", remedy)

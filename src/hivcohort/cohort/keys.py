@@ -69,7 +69,7 @@ class Table(Keys):
     NUMBERS: ClassVar[tuple[str, ...]] = ()
 
     file: File
-    id: str
+    id: str = "id"
     layout: Layout | None = None
     sheet: str | None = None
     encoding: str = "utf-8"
@@ -128,7 +128,6 @@ class Series(Table):
     COLUMNS: ClassVar[tuple[str, ...]] = ("time", "date", "value", "qualifier", "unit_column")
     NUMBERS = ("limit", "upper_limit")
 
-    id: str = "id"
     time: str | None = None
     time_unit: TimeUnit = "days"
     date: str | None = None

@@ -41,6 +41,8 @@ def read_measurements(sheet: Sheet) -> pd.DataFrame:
         value = np.where(coded, np.nan, value)
     else:
         refuse_missing_codes(sheet, source.value, value)
+    if source.marker == "haemoglobin" and not source.valid:
+        _refuse_mixed_units(sheet, value * units.factor)
     if source.scale:
         _refuse_wrong_scale(sheet, value, side == 0, logged, units.factor)
 
@@ -96,6 +98,13 @@ def _refuse_wrong_scale(
         sheet.refuse(name, low, "looks like a logarithm and not a count", remedy)
     elif viral:
         sheet.query(name, fractions, "Is this a logarithm? It was taken as copies/mL")
+
+
+def _refuse_mixed_units(sheet: Sheet, haemoglobin: Floats) -> None:
+    """No patient has 30 g/dL, and few live at 30 g/L."""
+    rarer = min(haemoglobin > 30, haemoglobin <= 30, key=np.count_nonzero)
+    remedy = "Give `{key}.unit_column`, or exclude impossible values with `{key}.valid`."
+    sheet.refuse(sheet.source.value, rarer, "seems to be in another unit than the rest", remedy)
 
 
 def _query_doubtful(sheet: Sheet, copies: Floats, lower: Floats) -> None:

@@ -89,8 +89,9 @@ class Reader:
         headings = {name: Cells.repeated(heading, len(rows)) for name, heading in names.items()}
         labels = {name: grid.labels.get(heading, {}) for name, heading in names.items()}
         written = np.zeros(len(rows), dtype=bool)
-        for cells in columns.values():
-            written |= ~cells.blank
+        for name, cells in columns.items():
+            # Exports that were pasted together repeat their header.
+            written |= ~cells.spread(cells.texts.isin(["", names[name]]))
         for name in set(source.fill_down).intersection(columns):
             above = np.maximum.accumulate(np.where(columns[name].blank, 0, np.arange(len(rows))))
             columns[name] = columns[name].take(above)

@@ -35,6 +35,10 @@ def summarise(
     group = personal.pop(inputs.grouping or "", None)
     shown, small = (None, ()) if group is None else pooled(group, included, inputs.mask_below)
     shareable, restricted = _regimens(cleaning, personal, included, small)
+    for name, values in personal.items():
+        # The quartiles of a code such as 0 or 1 would say little, and give away its counts.
+        if values.dtype != "category" and values.nunique() <= 2:
+            personal[name] = values.astype("category").cat.rename_categories("{:.10g}".format)
     characteristics = pd.DataFrame(personal | (measures or {}), index=range(len(included)))
     excluded = cleaning.eligible & ~included
     in_flow = [*cleaning.variables, *(measures or {})]
@@ -107,12 +111,11 @@ def _regimens(
     if cleaning.inputs.grouping != "regimen" or not {"backbone", "nnrti"} <= personal.keys():
         return {}, {}
     parts = personal.pop("backbone")[included], personal.pop("nnrti")[included]
+    whole = {"regimens_unmasked": regimen_table(*parts, ())}
     labels = set(cleaning.variables["regimen"].levels or ())
     if small and not labels.issuperset(parts[0].astype("str") + " + " + parts[1].astype("str")):
-        return {}, {"regimens_unmasked": regimen_table(*parts, ())}
-    return {"regimens": regimen_table(*parts, small)}, {
-        "regimens_unmasked": regimen_table(*parts, ())
-    }
+        return {}, whole
+    return {"regimens": regimen_table(*parts, small)}, whole
 
 
 def _by_outcome(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:

@@ -46,7 +46,7 @@ def table_one(
     sizes = [f"{people.sum():,}" if people.sum() >= below else MASK for people in columns]
     rows = [["People", "", *sizes]]
     for name, values in characteristics.items():
-        if values.dtype != "category" and values.nunique() > 2:
+        if values.dtype != "category":
             rows.append([name, "median (IQR)", *(_median(values[p], below) for p in columns)])
             if name in in_flow or values[included].notna().all():
                 continue
@@ -63,8 +63,6 @@ def _counts(
     values: pd.Series, parts: list[Flags], others: list[Flags], below: int, with_missing: bool
 ) -> Iterator[tuple[str, list[str]]]:
     """Each level's cells: the total of the parts, each part, and each of the others."""
-    if values.dtype != "category":
-        values = values.astype("category").cat.rename_categories("{:g}".format)
     levels = [*values.cat.categories, MISSING]
     codes = values.cat.codes.to_numpy() % len(levels)
     counts = np.transpose([np.bincount(codes[p], minlength=len(levels)) for p in parts + others])
@@ -77,7 +75,7 @@ def _counts(
     present = inside.any(axis=1)
     hidden = np.zeros((len(inside), len(parts) + 1), dtype=bool)
     hidden[present, 1:], hidden[present, 0] = mask(inside[present], below)
-    hidden = np.column_stack([hidden, mask(outside, below)[0]])
+    hidden = np.column_stack([hidden, mask(outside, below)[0] & outside.any()])
     counts = np.column_stack([inside.sum(axis=1), inside, outside])
     totals = np.maximum(counts.sum(axis=0), 1)
     for level, row, hide in zip(np.array(levels, dtype=object)[shown], counts, hidden, strict=True):

@@ -1,0 +1,91 @@
+"""`hivcohort init` and `hivcohort check`."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+from cohort.desk import assert_names
+from typer.testing import CliRunner
+
+from hivcohort.cli import app
+from hivcohort.example.exports import write_exports
+
+
+def hivcohort(*arguments):
+    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    return result.exit_code, result.output
+
+
+def contents(folder):
+    return {p.relative_to(folder): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+
+
+@pytest.fixture(scope="module")
+def started(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("init") / "étude (new)"
+    assert hivcohort("init", folder)[0] == 0
+    return folder
+
+
+def test_the_example_passes_check_which_writes_nothing(started):
+    before = contents(started)
+    code, printed = hivcohort("check", started / "study.yaml")
+    assert code == 0
+    assert_names(printed, "setpoint:", "single_copy:", "trajectories: CD4", "trajectories: Haem")
+    assert_names(printed, "On ART", "Duplicate", "CD4 as a percentage", "AZT/3TC + NVP")
+    assert contents(started) == before
+
+
+def test_the_example_is_messy_simulated_and_always_the_same(started, tmp_path):
+    write_exports(tmp_path)
+    assert contents(tmp_path) == contents(started / "data")
+    assert "simulated" in (tmp_path / "README.txt").read_text()
+    loads = (tmp_path / "acute/tblLAB_RNA.csv").read_text()
+    assert_names(loads, ";-1;", ";<50;", "Target Not Detected", "cp/mL", ";-999;", "Invalid")
+
+
+def test_init_overwrites_nothing(started):
+    before = contents(started)
+    code, printed = hivcohort("init", started)
+    assert (code, contents(started)) == (1, before)
+    assert "already exists" in printed
+
+
+def test_check_lists_every_problem_of_every_analysis(desk):
+    desk.file("loads.csv", "id,time,value,arm\np,soon,900,a\np,30,lots,a\np,40,TND,a")
+    desk.file("wells.csv", "id,condition,copies,input\na,before,-1,5\na,after,1,0")
+    study = {
+        "setpoint": {"data": {"file": "loads.csv", "time": "time"}, "group": "arms"},
+        "single_copy": {"data": "wells.csv", "contrast": {"reference": "before"}},
+        "trajectories": {"outcomes": {"cd4": {"file": "absent.csv", "time": "time"}}},
+    }
+    code, printed = hivcohort("check", desk.folder / desk.file("study.yaml", json.dumps(study)))
+    assert code == 1
+    assert_names(printed, "7 problems", "'soon'", "'lots'", "'TND'", "Did you mean 'arm'?")
+    assert_names(printed, "negative", "above 0", "absent.csv")
+
+
+def test_check_prints_any_label_in_any_locale_and_loads_no_model(desk):
+    rows = [f"{number},20,900,{['[red]é', '[/b]:x:'][number % 2]}" for number in range(10)]
+    desk.file("loads.csv", "\n".join(["id,time,value,arm", *rows]))
+    study = desk.file("study.yaml", "setpoint: {data: {file: loads.csv, time: time}, group: arm}")
+    done = subprocess.run(
+        [
+            sys.executable,
+            "-X",
+            "importtime",
+            "-c",
+            "import hivcohort.cli as c; c.app()",
+            "check",
+            study,
+        ],
+        cwd=desk.folder,
+        env=os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"},
+        capture_output=True,
+        encoding="utf-8",
+        check=True,
+    )
+    assert_names(done.stdout, "[red]é", "[/b]:x:")
+    assert not [name for name in ("scipy", "matplotlib", "rpy2") if f" {name}\n" in done.stderr]
