@@ -107,7 +107,7 @@ class Orthants:
             # The log integrand bends at least as much as the normal's, which bounds its reach.
             beyond = np.sqrt(np.maximum(slope**2 + 2 * (DEPTH - peak + value), 0)) + side * slope
             ends.append(probe + side * beyond)
-            curvature = np.maximum(curvature, np.sqrt(bend) / sd)
+            curvature = np.maximum(curvature, bend)
         low, width = ends[0], ends[1] - ends[0]
         steps = np.nan_to_num((width * np.sqrt(curvature)).max() / STEP, nan=1)
         basis = np.linspace(0, 1, int(np.clip(steps + 1.5, 2, MOST_NODES))) ** np.arange(3)[:, None]

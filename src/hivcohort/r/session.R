@@ -19,6 +19,9 @@ guarded <- function(f, arguments) {
 
 versions <- function(packages) {
   names <- strsplit(packages, " ")[[1]]
-  found <- lapply(names, function(name) as.character(packageVersion(name)))
+  found <- lapply(names, function(name) {
+    find.package(name)
+    packageDescription(name)$Version
+  })
   c(list(R = as.character(getRversion())), setNames(found, names))
 }

@@ -119,12 +119,12 @@ class Advice:
                 visits,
                 self.icc / variance_of_mean(1, self.icc, visits),
                 per_arm := self.per_arm(visits),
-                sqrt(variance_of_mean(self.sd, self.icc, visits, per_arm)),
+                sqrt(variance_of_mean(self.sd, self.icc, visits, 100)),
                 2 * per_arm * (self.aims.cost_ratio + visits),
             )
             for visits in sorted({1, 2, 3, 4, self.cheapest, self.precise})
         ]
-        return pd.DataFrame(rows, columns=["tests", "precision", "per_arm", "std_error", "cost"])
+        return pd.DataFrame(rows, columns=["tests", "precision", "per_arm", "se_of_100", "cost"])
 
 
 def advice_from(fits: Iterable[Fit], settings: Settings) -> Advice:

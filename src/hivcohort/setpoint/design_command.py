@@ -72,7 +72,8 @@ def _formulas(advice: Advice, results: Path | None) -> Iterator[str]:
         f"Cheapest: {count(advice.cheapest, 'test')} for each person, "
         f"if a person costs as much as {aims.cost_ratio:g} tests."
     )
-    yield f"For {100 * aims.precision:g}% of the greatest precision: {count(advice.precise, 'test')}."
+    tests = count(advice.precise, "test")
+    yield f"For {100 * aims.precision:g}% of the greatest precision: {tests}."
     yield f"{advice.when}\n"
     yield (
         f"To detect a difference of {aims.difference:g} log10 between two arms, "

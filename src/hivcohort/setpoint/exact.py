@@ -17,6 +17,7 @@ from hivcohort.setpoint.two_phase import CORRELATIONS, LEVEL, PARAMETERS, TIMING
 
 # An SD below this, on the optimiser's scale, is zero.
 ZERO = 5e-3
+LEFT_AT_A_CORNER = 1e-3  # squared standard errors from the maximum
 # With a larger standard error, the interval for the change point spans a factor of 2,500.
 VAGUEST_LOG_CHANGE_POINT = 2.0
 # The likelihood is far from a parabola if the change points' SD is within this many SEs of zero.
@@ -27,9 +28,10 @@ PROFILED = "The change point is hard to place, so its interval was widened by pr
 def exact(blank: Fit, loads: Loads, options: Options) -> Fit:
     model = TwoPhase.of(loads, options)
     solution, hills = highest_maximum(model, loads)
+    solution = _allowing_for_corners(model, solution)
     population = model.population(solution.parameters)
     natural = solution.parameters * model.units
-    covariance = _covariance(model, solution) * model.units * model.units[:, None]
+    covariance = solution.covariance * model.units * model.units[:, None]
     terms = model.terms(natural, covariance, population.root @ population.root.T, population.sigma)
     fit = replace(blank, terms=terms, log_likelihood=solution.value)
     _require_two_phases(fit, loads)
@@ -55,11 +57,24 @@ def exact(blank: Fit, loads: Loads, options: Options) -> Fit:
     ).noting(*model.effects[LEVEL].messages, *edges, *notes)
 
 
-def _covariance(model: TwoPhase, solution: Solution) -> Floats:
-    """If change points do not vary, the likelihood has corners and its curvature misleads."""
+def _allowing_for_corners(model: TwoPhase, solution: Solution) -> Solution:
+    """If change points do not vary, the likelihood has a corner at every visit.
+
+    Its curvature then misleads, and its maximum may lie on a corner, where it has no slope.
+    """
     if abs(solution.parameters[model.n_coefficients]) > ZERO:
-        return solution.covariance
-    return positive_inverse(solution.scores.T @ solution.scores)
+        return solution
+    smooth = np.delete(
+        solution.scores, [*range(model.effects[TIMING].size), model.n_coefficients], 1
+    )
+    gradient = smooth.sum(axis=0)
+    return replace(
+        solution,
+        covariance=positive_inverse(solution.scores.T @ solution.scores),
+        converged=bool(
+            gradient @ positive_inverse(smooth.T @ smooth) @ gradient < LEFT_AT_A_CORNER
+        ),
+    )
 
 
 def _is_irregular(model: TwoPhase, solution: Solution) -> bool:

@@ -31,9 +31,9 @@ def leavers(cohort: Cohort, settings: Settings) -> pd.DataFrame | None:
     for reason in (*reasons, LEFT):
         group = pd.Series(np.where(people["last_day"] >= settings.cutoff, STAYED, reason))
         sizes = group.value_counts()
-        if len(sizes) > 1 and STAYED in sizes:
-            if not too_small(sizes.to_numpy(), max(settings.mask_below, 2)).any():
-                return _table(dict(iter(people.groupby(group.to_numpy()))))
+        masked = too_small(sizes.to_numpy(), max(settings.mask_below, 2))
+        if len(sizes) > 1 and STAYED in sizes and not masked.any():
+            return _table(dict(iter(people.groupby(group.to_numpy()))))
     return None
 
 

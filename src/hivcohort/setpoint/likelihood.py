@@ -143,6 +143,8 @@ class Block:
         if needed.max() > REACH:
             reach = np.minimum(needed, min(FURTHEST, max(REACH, 20 / abs(sd))))
             panels, _ = refine(self._first_panels(centre, abs(sd), reach), log_integrand)
+        if len(np.unique(panels.owner)) < len(centre):  # an integrand too sharp to find
+            raise FloatingPointError
         points, weights = gauss_legendre(NODES)
         log_change_point = centre[panels.owner] + abs(sd) * panels.at(points[:, None])
         nodes = Nodes(self.stretches, panels, np.exp(log_change_point))

@@ -137,6 +137,8 @@ def _add_sensitivity(section: Section, fits: list[Fit]) -> None:
         or fit.key.variant.startswith(("cutoff", "delta"))
         or (fit.engine == "python" and fit.key.variant in tables.VARIANTS)
     ]
+    # A and B have only the common people anyway.
+    shown = [f for f in shown if f.key.variant != "common_people" or f.key.method in "CD"]
     contrast = arms[0].name if len(arms) == 1 else None
     section.context["sensitivity"] = tables.sensitivity(shown, main, contrast)
     section.figures["sensitivity"] = figures.sensitivity(shown, section.context["headline"])

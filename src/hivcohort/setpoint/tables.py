@@ -18,8 +18,8 @@ METHODS = {
 }
 # Each parameter of Method D, and its decimals.
 PARAMETERS = {
-    "setpoint": ("Set point (log₁₀ copies/mL)", 3),
-    "change_point": ("Change point (days, median)", 1),
+    "setpoint": ("Set point (log₁₀)", 3),
+    "change_point": ("Change point (days)", 1),
     "log_change_point": ("Change point (ln days)", 3),
     "slope": ("Early fall (log₁₀ per day)", 4),
     "sd_setpoint": ("SD of set points", 3),
@@ -34,11 +34,11 @@ VARIANTS = {
     "limit": "Limit substituted",
     "half_limit": "Half the limit substituted",
     "likelihood": "Censored likelihood",
-    "common_people": "Only people seen from the cut-off on",
+    "common_people": "Common people",
     "random_slope": "Random slope",
     "common_slope": "Common slope",
     "crude": "Without covariates",
-    "effects_on_all": "Effects on change point and slope too",
+    "effects_on_all": "Effects on all parameters",
 }
 
 
@@ -78,11 +78,14 @@ def methods(fits: Iterable[Fit]) -> pd.DataFrame:
 def two_phase(main: Fit, others: Mapping[str, Fit]) -> pd.DataFrame:
     """Method D's parameters, with a column for each other way of fitting it."""
     fits = {"Exact likelihood" if main.engine == "python" else "nlme": main, **others}
-    return pd.DataFrame(
-        {"Parameter": label} | {name: estimate(term(f, key), decimals) for name, f in fits.items()}
+    rows = [
+        [label, *(estimate(term(fit, key), decimals) for fit in fits.values())]
         for key, (label, decimals) in PARAMETERS.items()
         if any(key in fit for fit in fits.values())
-    )
+    ]
+    exact = [fit.log_likelihood if fit.engine == "python" else nan for fit in fits.values()]
+    rows.append(["Exact log-likelihood", *map(number, exact)])
+    return pd.DataFrame(rows, columns=["Parameter", *fits])
 
 
 def tested(fit: Fit, parameter: str = "") -> Iterator[Term]:
@@ -139,7 +142,7 @@ def sensitivity(fits: Iterable[Fit], main: Mapping[str, Fit], contrast: str | No
             "Method": fit.key.method,
             "Analysis": variant(fit),
             "People": f"{fit.n_people:,}",
-            "Set point (95% CI)": estimate(fit["setpoint"]) if fit.usable else words(fit.status),
+            "Set point": estimate(fit["setpoint"]) if fit.usable else words(fit.status),
             "Shift": MISSING if fit.primary else number(shift, 3),
             "Change point": number(term(fit, "change_point").estimate, 0),
         }
@@ -154,7 +157,7 @@ def design_options(advice: Advice) -> pd.DataFrame:
             "Tests each": str(option.tests),
             "Relative precision": percent(option.precision),
             "People per arm": f"{option.per_arm:,}",
-            "SE of an arm's mean": number(option.std_error, 3),
+            "SE with 100 people": number(option.se_of_100, 3),
             "Cost, in tests": number(option.cost, 0),
         }
         for option in advice.options().itertuples()

@@ -50,7 +50,12 @@ class TwoPhase:
         timing, slope = (
             full if on in options.effects_on else none for on in ("change_point", "slope")
         )
-        return cls((timing, slope, full), options.random_slope)
+        model = cls((timing, slope, full), options.random_slope)
+        if (loads.censored == 0).sum() <= len(model.units):
+            raise NotEstimable(
+                f"There are too few quantified values for {len(model.units)} parameters."
+            )
+        return model
 
     def of_people(self, people: Integers) -> Self:
         if len(people) == len(self.effects[0].matrix):

@@ -1,0 +1,59 @@
+"""The set-point methods against R, on simulated cohorts that nothing was tuned on.
+
+Our time is the whole Python call. R's is the time inside R alone, failed fits included.
+"""
+
+import time
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.timing import Race, seconds
+from hivcohort import setpoint
+from hivcohort.numerics.broken_stick import broken_sticks
+from hivcohort.numerics.segments import Segments
+from hivcohort.setpoint.scenarios import Scenario
+from hivcohort.setpoint.simulate import draw
+
+SEED = 20270101
+
+
+def cohorts(count: int, **scenario: object) -> list[pd.DataFrame]:
+    return [draw(Scenario(**scenario), np.random.default_rng([SEED, run])) for run in range(count)]
+
+
+def ours(data: list[pd.DataFrame], method: str) -> float:
+    setpoint.fit(data[0], method)
+    began = time.perf_counter()
+    assert all(setpoint.fit(cohort, method).usable for cohort in data)
+    return (time.perf_counter() - began) / len(data)
+
+
+def theirs(data: list[pd.DataFrame], method: str, estimator: str) -> float:
+    options = {"estimator": estimator, "retry_nlme": False}
+    setpoint.fit(data[0].head(80), method, "r", **options)
+    return float(np.mean([setpoint.fit(cohort, method, "r", **options).seconds for cohort in data]))
+
+
+def races() -> Iterator[Race]:
+    balanced = cohorts(40, sd_slope=0)
+    nlme = theirs(balanced, "D", "nlme")
+    yield Race("Set point D, 120 people, balanced", ours(balanced, "D"), "nlme", nlme, 50)
+
+    censored = cohorts(40, sd_slope=0, limit=3.9)
+    yield Race("Set point D, 30% censored", ours(censored, "D"), "nlme, uncensored", nlme, 5)
+
+    sparse = cohorts(15, sd_slope=0, design="sparse", people=229)
+    nlme = theirs(sparse, "D", "nlme")
+    yield Race("Set point D, 229 people, sparse", ours(sparse, "D"), "nlme", nlme, 50)
+
+    for data, size in ((balanced, "120"), (cohorts(3, people=10_000), "10,000")):
+        peers = {peer: theirs(data, "B", peer) for peer in ("lme", "lmer")}
+        faster = min(peers, key=peers.__getitem__)
+        yield Race(f"Set point B, {size} people", ours(data, "B"), faster, peers[faster], 10)
+
+    (large,) = cohorts(1, people=125_000)
+    person, day, value = (large[name].to_numpy() for name in ("id", "time", "value"))
+    search = seconds(lambda: broken_sticks(Segments.of(person), day, value), 3)
+    yield Race("Set point C’s search, a million rows", search, "one second", 1, 1)

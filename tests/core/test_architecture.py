@@ -1,0 +1,38 @@
+"""Imports run one way."""
+
+import ast
+from pathlib import Path
+
+import pytest
+
+import hivcohort
+
+ROOT = Path(hivcohort.__file__).parent
+ANALYSES = {f"hivcohort.{name}" for name in hivcohort.ANALYSES}
+ABOVE = {"hivcohort.pipeline", "hivcohort.simulation", "hivcohort.cli", "hivcohort.example"}
+
+
+def imports(path):
+    """The libraries, and the parts of this package, that the files under `path` import."""
+    names = set()
+    for file in [path] if path.is_file() else path.rglob("*.py"):
+        for node in ast.walk(ast.parse(file.read_text())):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+                names |= {prefix + alias.name for alias in node.names}
+    return {".".join(name.split(".")[: 1 + name.startswith("hivcohort")]) for name in names}
+
+
+@pytest.mark.parametrize("part", [*hivcohort.ANALYSES, "cohort", "report", "r"])
+def test_no_part_imports_an_analysis_or_what_runs_it(part):
+    assert not imports(ROOT / part) & (ANALYSES | ABOVE) - {f"hivcohort.{part}"}
+
+
+def test_numerics_knows_only_arrays():
+    found = imports(ROOT / "numerics")
+    assert {name for name in found if "." in name} <= {"hivcohort.numerics", "hivcohort.errors"}
+    assert not found & {"pandas", "pathlib"}
+
+
+def test_only_the_worker_imports_rpy2():
+    assert [file.name for file in ROOT.rglob("*.py") if "rpy2" in imports(file)] == ["worker.py"]

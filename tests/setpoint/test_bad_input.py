@@ -1,0 +1,78 @@
+import numpy as np
+import pandas as pd
+import pytest
+from setpoint_cohorts import cohort
+
+from hivcohort import setpoint
+from hivcohort.errors import InputError
+
+DATA = cohort(people=20, difference=0)
+
+HOPELESS = {
+    "Nobody has a value": DATA.iloc[:0],
+    "Only one person": DATA[DATA["id"] == 0],
+    "is the same": DATA.assign(value=4.0),
+    "is censored": DATA.assign(censored=-1),
+}
+
+
+@pytest.mark.parametrize("engine", ["python", "r"])
+@pytest.mark.parametrize("method", "ABCD")
+@pytest.mark.parametrize("cause", HOPELESS)
+def test_hopeless_data_give_the_cause_and_no_number(cause, method, engine):
+    fit = setpoint.fit(HOPELESS[cause], method, engine)
+    assert fit.status == "not_estimable" and cause in fit.messages[0]
+    assert fit.estimates["estimate"].isna().all()
+
+
+@pytest.mark.parametrize("method", "BCD")
+def test_one_value_each_cannot_separate_the_variances(method):
+    fit = setpoint.fit(DATA[DATA["time"] == 168], method)
+    assert fit.status == "not_estimable" and "Nobody has two values" in fit.messages[0]
+
+
+@pytest.mark.parametrize("method", "ABCD")
+def test_a_wholly_censored_person_is_used_and_a_wholly_censored_group_refused(method):
+    def censoring(rows):
+        return DATA.assign(censored=-1 * rows, value=DATA["value"].mask(rows, 1.7))
+
+    fit = setpoint.fit(censoring(DATA["id"] == 0), method)
+    assert fit.usable and fit.n_people == 20
+    refused = setpoint.fit(censoring(DATA["arm"] == "treated"), method, group="arm")
+    assert refused.status == "not_estimable" and "category of `arm`" in refused.messages[0]
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "cause"),
+    [
+        (DATA.drop(columns="time"), {}, "no column `time`"),
+        (DATA.assign(value="high"), {}, "`value` must hold numbers"),
+        (DATA.assign(value=DATA["value"].shift()), {}, "`value` has missing"),
+        (DATA.assign(value=10 ** DATA["value"]), {}, "Take log10"),
+        (DATA.assign(censored=2), {}, "`censored` must be"),
+        (DATA, {"covariates": ["time"]}, "changes within a person"),
+        (DATA, {"group": "site"}, "site"),
+        (DATA, {"method": "E"}, "one of A, B, C, D"),
+        (DATA, {"cutof": 90}, "Did you mean 'cutoff'"),
+        (DATA, {"estimator": "lmer"}, "must be one of: exact"),
+    ],
+)
+def test_mistakes_are_named(data, options, cause):
+    with pytest.raises(InputError, match=cause):
+        setpoint.fit(data, **options)
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_any_tiny_table_gives_a_finite_estimate_or_a_reason(seed):
+    random = np.random.default_rng(seed)
+    choices = {
+        "id": range(random.integers(1, 8)),
+        "time": [0, 15, 30, 60, 120, 200, 365],
+        "value": [1.7, 3, 4, 4.5, 7],
+        "censored": [0, 0, 0, 0, -1, 1] if seed % 3 == 0 else [0],
+    }
+    size = random.integers(1, 25)
+    data = pd.DataFrame({name: random.choice(among, size) for name, among in choices.items()})
+    for method in "ABCD":
+        fit = setpoint.fit(data, method)
+        assert np.isfinite(fit["setpoint"][1:5]).all() if fit.usable else fit.messages

@@ -1,0 +1,74 @@
+import brute_force
+import numpy as np
+import pytest
+from scipy.optimize import approx_fprime
+from setpoint_cohorts import cohort
+
+from hivcohort import setpoint
+from hivcohort.numerics.marginal import Likelihood
+from hivcohort.setpoint.likelihood import blocks
+from hivcohort.setpoint.loads import Loads
+from hivcohort.setpoint.settings import Options
+from hivcohort.setpoint.two_phase import TwoPhase
+
+
+def both_limits(data):
+    above = data["value"] > 5.4
+    return data.assign(value=data["value"].clip(upper=5.4), censored=data["censored"] + above)
+
+
+def outlier(data):
+    return data.assign(value=data["value"] + 6 * (data.index == 5))
+
+
+CASES = {
+    "balanced": (cohort(people=6), False),
+    "sparse": (cohort(people=12, design="sparse"), False),
+    "outlying person": (outlier(cohort(people=4)), False),
+    "two values a day": (cohort(people=4, days=(20, 20, 50, 50, 200)), False),
+    "random slope": (cohort(people=6), True),
+    "censored": (cohort(people=6, limit=4.2), False),
+    "censored on both sides": (both_limits(cohort(people=5, limit=3.9)), False),
+    "censored, random slope": (cohort(3, people=2, limit=4.6, days=(20, 60, 150)), True),
+}
+
+
+def at_random_parameters(case, seed):
+    data, random_slope = CASES[case]
+    options, random = Options(random_slope=random_slope), np.random.default_rng(seed)
+    loads = Loads.of(data, options)
+    model = TwoPhase.of(loads, options)
+    root = np.array([[0.5, 0, 0], [0.002, 0.006, 0], [0.3, -0.2, 0.8]])
+    vector = model.vector(np.array([4, 0.03, 4.2]), root, 0.35)
+    vector += 0.1 * random.standard_normal(len(vector))
+    return data, model, Likelihood(blocks(model, loads)), vector
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_it_equals_brute_force_integration(case):
+    data, model, likelihood, vector = at_random_parameters(case, 1)
+    means, root, sigma = model.population(vector)
+    expected = brute_force.log_likelihood(data, means[:, 0], root @ root.T, sigma)
+    assert likelihood(vector)[0] == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("case", CASES)
+def test_the_gradient_is_its_slope(case, seed):
+    _, _, likelihood, vector = at_random_parameters(case, seed)
+    gradient = likelihood(vector)[1]
+    slopes = approx_fprime(vector, lambda point: likelihood(point)[0], 1e-7)
+    assert gradient == pytest.approx(slopes, rel=1e-3, abs=1e-3)
+
+
+def test_a_fit_reports_the_likelihood_of_its_own_estimates():
+    data = cohort(people=40, design="sparse", seed=2)
+    fit = setpoint.fit(data)
+    found = {term.name: term.estimate for term in fit.terms}
+    sds = np.array([found["sd_log_change_point"], 0, found["sd_setpoint"]])
+    correlations = np.eye(3) + found["correlation"] * np.array([[0, 0, 1], [0, 0, 0], [1, 0, 0]])
+    means = np.array([found[name] for name in ("log_change_point", "slope", "setpoint")])
+    expected = brute_force.log_likelihood(
+        data, means, correlations * np.outer(sds, sds), found["sd_residual"]
+    )
+    assert fit.log_likelihood == pytest.approx(expected, abs=1e-4)
