@@ -1,7 +1,7 @@
 """The Python calls. Each uses every row that it is given."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import pandas as pd
 from pydantic import ValidationError
@@ -12,6 +12,8 @@ from hivcohort.results import Fit
 from hivcohort.schema import Engine, Keys, explain
 from hivcohort.trajectories import comparison, gamm, joint
 from hivcohort.trajectories.settings import JointModel, Model
+
+K = TypeVar("K", bound=Keys)
 
 
 class _Call(Keys):
@@ -80,7 +82,7 @@ def _model(covariates: Sequence[str], **options: Any) -> Model:
     return _checked(Model, covariates=() if names is None else names, **options)
 
 
-def _checked[K: Keys](keys: type[K], **given: Any) -> K:
+def _checked(keys: type[K], **given: Any) -> K:
     try:
         return keys(**given)
     except ValidationError as error:

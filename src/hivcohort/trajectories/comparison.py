@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from hivcohort.cohort.cohort import Cohort
-from hivcohort.errors import FitFailed, NotEstimable
+from hivcohort.errors import NotEstimable
 from hivcohort.numerics.mixed_model.covariance import directions
 from hivcohort.results import Fit, Key, Term, attempt
 from hivcohort.schema import Engine
@@ -83,7 +83,8 @@ def table(fits: Sequence[Fit]) -> pd.DataFrame:
 
 def _means(key: Key, series: Series, model: Model, group: str | None) -> Iterator[Fit]:
     """By ML, each against the main model. Splines that differ are not nested, so have no test."""
-    main = _fit(key, "mean", Candidate(MAIN, series, model), model, reml=False)
+    specified = Candidate(MAIN, series, model)
+    main = _fit(key, "mean", specified, model, reml=False)
     yield main
     for candidate, nested in chain(
         _other_curves(series, model), _other_terms(series, model, group)
@@ -93,7 +94,7 @@ def _means(key: Key, series: Series, model: Model, group: str | None) -> Iterato
         fit = _fit(key, "mean", candidate, None, reml=False)
         if not (nested and fit.usable and main.usable):
             yield fit
-        elif df := round(fit["parameters"].estimate - main["parameters"].estimate):
+        elif df := _unpenalised(candidate) - _unpenalised(specified):
             yield _tested(fit, *((main, fit) if df > 0 else (fit, main)), abs(df))
 
 
@@ -164,6 +165,10 @@ def _serial_correlation(key: Key, series: Series, model: Model) -> Iterator[Fit]
         yield from (simpler, _tested(fit, simpler, fit, 0, 1))
 
 
+def _unpenalised(candidate: Candidate) -> int:
+    return candidate.problem.mean.size - candidate.problem.mean.penalised
+
+
 def _is_supported(candidate: Candidate) -> bool:
     """Whether it would be fitted as it is, and not as some simpler model."""
     try:
@@ -176,13 +181,16 @@ def _fit(key: Key, question: str, candidate: Candidate, main: Model | None, *, r
     def complete(blank: Fit) -> Fit:
         problem = candidate.problem
         found, mean = problem.fit(reml=reml), problem.mean
-        if not found.converged:
-            raise FitFailed("The search for the variances stalled.")
-        # As nlme counts them: a spline's bends are random effects, with one variance.
-        parameters = mean.size - mean.penalised + len(mean.smooths) + 1 + bool(problem.serial)
-        parameters += len(directions(problem.model.covariance, problem.effects.count))
+        covariances = directions(problem.model.covariance, problem.effects.count)
+        parameters = _unpenalised(candidate) + len(covariances) + 1.0 + bool(problem.serial)
+        value = found.log_likelihood
+        if question == "mean":
+            # Integrating the bends out would count against every spline, however well it fits.
+            parameters, value = parameters + float(found.edf.sum()), value + found.cost_of_smooths
+        else:
+            parameters += len(mean.smooths)
         terms = (
-            Term("aic", 2 * (parameters - found.log_likelihood), kind="derived"),
+            Term("aic", 2 * (parameters - value), kind="derived"),
             Term("parameters", parameters, kind="derived"),
         )
         status = "boundary" if found.boundary else blank.status

@@ -170,4 +170,4 @@ def _most_effects(series: Series) -> int:
     if series.is_first.all():
         return 0
     visits = np.bincount(series.person, series.gaps > 0)
-    return max([1, *(q for q in (2, 3) if min(len(series.times), (visits >= q).sum()) > q)])
+    return max([1, *(q for q in (2, 3) if len(series.times) > q < (visits >= q).sum())])

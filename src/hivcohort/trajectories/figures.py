@@ -13,7 +13,6 @@ from hivcohort.numerics import Floats
 from hivcohort.report.plots import normal_qq
 from hivcohort.report.style import ACCENT, FAINT, INK, MUTED, panels
 from hivcohort.results import Fit
-from hivcohort.trajectories import times
 from hivcohort.trajectories.tables import pair, when
 from hivcohort.trajectories.view import View
 
@@ -28,6 +27,7 @@ def grid(count: int, columns: int, height: float, **sharing: Any) -> tuple[Figur
     columns = min(count, columns)
     rows = -(-count // columns)
     figure, axes = panels(rows, columns, 0.45 + rows * height, **sharing)
+    figure.set_layout_engine("constrained", h_pad=0.07)
     for spare in axes[count:]:
         spare.remove()
     for lowest in axes[:count][-columns:]:
@@ -44,10 +44,11 @@ def short(title: str) -> str:
     return title if len(title) <= LONGEST_TITLE else title[: LONGEST_TITLE - 1] + "…"
 
 
-def time_ticks(axes: Axes, view: View, every: int = 1) -> Floats:
-    seen = np.unique(view.data["time"])
-    ticks = times.landmarks(seen, view.keys.time_unit)[::every]
-    axes.set_xticks(ticks, [f"{tick:,.6g}" for tick in ticks])
+def time_ticks(axes: Axes, view: View, *, narrow: bool = False) -> Floats:
+    ticks = view.ticks
+    labels = [f"{tick:,.6g}" for tick in ticks]
+    every = 2 if narrow and sum(map(len, labels)) > 10 else 1
+    axes.set_xticks(ticks[::every], labels[::every])
     return ticks
 
 
@@ -84,7 +85,9 @@ def rates(view: View) -> Figure:
 def differences(view: View) -> Figure:
     titles = {name: pair(view, name) for name in view.details["difference_p_values"]}
     ratios = view.scale.gives_ratios
-    figure = _against_zero(view, "differences", titles, 3, view.scale.back if ratios else np.asarray)
+    figure = _against_zero(
+        view, "differences", titles, 3, view.scale.back if ratios else np.asarray
+    )
     label(figure, view.time_label, "Ratio" if ratios else "Difference")
     return figure
 
@@ -93,7 +96,7 @@ def _against_zero(
     view: View, kind: str, titles: dict[str, str], columns: int, back: Callable[[Any], Any]
 ) -> Figure:
     figure, axes = grid(len(titles), columns, 1.75, sharex=True, sharey=True)
-    time_ticks(axes[0], view, 2 if len(axes) > 2 else 1)
+    time_ticks(axes[0], view, narrow=len(axes) > 2)
     for panel, (name, title) in zip(axes, titles.items(), strict=True):
         _bands(panel, view.curve(kind, name), back)
         panel.axhline(back(0.0), **GUIDE)
@@ -132,7 +135,7 @@ def people(view: View) -> Figure:
     candidates = visits[visits >= min(3, visits.max())]
     chosen = candidates.sample(min(PEOPLE_SHOWN, len(candidates)), random_state=1).index
     figure, axes = grid(len(chosen), 3, 1.15, sharex=True, sharey=True)
-    time_ticks(axes[0], view, 2)
+    time_ticks(axes[0], view, narrow=True)
     axes[0].yaxis.set_major_locator(MaxNLocator(3))
     for panel, person in zip(axes, chosen, strict=True):
         rows = fitted[fitted["id"] == person]
@@ -153,12 +156,12 @@ def predictions(view: View) -> Figure:
         near = fitted[np.abs(time - centre) <= 0.02 * np.ptp(time)]
         panel.plot(ends, ends, **GUIDE)
         panel.plot(near["fitted"], near["value"], color=ACCENT, markersize=3, alpha=0.6, **DOTS)
-        title = f"Around {when(view, float(f'{centre:.3g}')).lower()}"
+        title = f"Around {when(view, float(f'{centre:.2g}')).lower()}"
         panel.set(title=title, xlabel="Predicted", ylabel="Observed")
     axes[-2].plot(time, residuals, color=ACCENT, markersize=2.5, alpha=0.4, **DOTS)
     axes[-2].axhline(0, **GUIDE)
     axes[-2].set(title="Residuals over time", xlabel=view.time_label, ylabel="Residual")
-    time_ticks(axes[-2], view, 2)
+    time_ticks(axes[-2], view, narrow=True)
     normal_qq(axes[-1], residuals, "Residual")
     axes[-1].set_title("Against the normal")
     return figure

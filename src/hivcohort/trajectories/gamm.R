@@ -10,14 +10,14 @@ control <- list(
 spline_model <- function(columns, wanted, covariance, gap, knots, k) {
   data <- as_frame(columns)
   by <- if (nlevels(data$curve) > 1) "curve" else "NA"
-  formula <- as.formula(sprintf("y ~ 0 + X + s(t, by = %s, k = %d)", by, as.integer(k)))
+  formula <- as.formula(sprintf("y ~ 0 + fixed + s(t, by = %s, k = %d)", by, as.integer(k)))
   model <- gamm(
     formula,
     data = data, random = effects(columns$Z, covariance), correlation = serial(gap, data),
     knots = list(t = knots), method = "REML", control = control
   )
   smooths <- lapply(model$gam$smooth, function(smooth) smooth$first.para:smooth$last.para)
-  covariates_last <- c(unlist(smooths), seq_len(ncol(data$X)))
+  covariates_last <- c(unlist(smooths), seq_len(ncol(data$fixed)))
   c(
     list(
       design = predict(model$gam, as_frame(wanted), type = "lpmatrix")[, covariates_last],
@@ -32,9 +32,9 @@ spline_model <- function(columns, wanted, covariance, gap, knots, k) {
 polynomial_model <- function(columns, wanted, covariance, gap, ...) {
   data <- as_frame(columns)
   model <- if (is.null(columns$Z)) {
-    gls(y ~ 0 + X, data, serial(gap, data))
+    gls(y ~ 0 + fixed, data, serial(gap, data))
   } else {
-    lme(y ~ 0 + X, data, effects(columns$Z, covariance), serial(gap, data), control = control)
+    lme(y ~ 0 + fixed, data, effects(columns$Z, covariance), serial(gap, data), control = control)
   }
   c(
     list(
@@ -43,13 +43,13 @@ polynomial_model <- function(columns, wanted, covariance, gap, ...) {
       covariance = vcov(model),
       edf = numeric()
     ),
-    components(model, data$X, columns$Z, gap)
+    components(model, data$fixed, columns$Z, gap)
   )
 }
 
 as_frame <- function(columns) {
   data <- data.frame(t = columns$t, curve = factor(columns$curve))
-  data$X <- columns$X
+  data$fixed <- columns$X # gamm keeps the name X for its own
   if (!is.null(columns$y)) data <- cbind(data, y = columns$y, id = factor(columns$id))
   if (!is.null(columns$Z)) data[paste0("z", seq_len(ncol(columns$Z)))] <- as.data.frame(columns$Z)
   data

@@ -8,7 +8,6 @@ import pandas as pd
 
 from hivcohort.cohort.cohort import Cohort
 from hivcohort.cohort.keys import TimeUnit
-from hivcohort.errors import FitFailed
 from hivcohort.numerics import Floats
 from hivcohort.results import Fit, Key, Status, Term, attempt
 from hivcohort.schema import Engine
@@ -23,8 +22,8 @@ from hivcohort.trajectories.variances import EFFECTS, covariance_terms, is_singu
 # A curve that uses this share of its basis may have wanted more.
 CROWDED = 0.9
 PEOPLE_IN_CHECKS = 3000
-# What gamm fits in about half a minute: so many rows, with so many columns of splines.
-R_ROWS, R_COLUMNS = 6000, 40
+# What gamm fits in about half a minute: this size, with so many columns of splines.
+R_SIZE, R_COLUMNS = 8000, 40
 SINGULAR = (
     "The covariance of the random effects is singular: a variance is zero or a correlation is "
     "±1. The curves are valid, and a simpler `random` would fit as well."
@@ -55,7 +54,7 @@ def run(cohort: Cohort, settings: Settings, engine: Engine, outcome: str) -> lis
     return in_r.check(
         lambda tables, engine: fit(tables[0], question, engine),
         [data],
-        R_ROWS * min(1, R_COLUMNS / columns) if settings.subsample_for_r else inf,
+        R_SIZE * min(1, R_COLUMNS / columns) if settings.subsample_for_r else inf,
     )
 
 
@@ -95,11 +94,8 @@ def _complete(blank: Fit, series: Series, question: Question) -> Fit:
     if blank.engine == "r":
         blank = blank.relabelled(estimator=gamm_r.estimator(model))
     solution = (gamm_r.solve if blank.engine == "r" else solve)(problem, with_neighbours(grid))
-    if not solution.converged:
-        raise FitFailed(" ".join(["The search for the variances stalled.", *solution.messages]))
     means, rates, differences = read_curves(problem, solution, grid)
-    sign = _direction(means, series, model)
-    reached = [] if question.threshold is None else _reached(means, question.threshold, sign)
+    reached, remarks, rising = _times_to(question.threshold, means, series, model)
     reach = np.sqrt((problem.effects.columns**2).mean(axis=0)) / solution.residual_sd
     singular = is_singular(solution.effect_covariance, reach)
     status: Status = "boundary" if singular else "converged"
@@ -110,7 +106,7 @@ def _complete(blank: Fit, series: Series, question: Question) -> Fit:
             *_covariate_terms(problem, solution),
             *(term for curve in means for term in curve.terms("mean", landmarks, test=False)),
             *(t for curve in differences for t in curve.terms("difference", landmarks, test=True)),
-            *(term for term, _ in reached),
+            *reached,
             *_variance_terms(problem, solution),
         ),
         log_likelihood=solution.log_likelihood,
@@ -120,7 +116,7 @@ def _complete(blank: Fit, series: Series, question: Question) -> Fit:
             *solution.messages,
             *([SINGULAR] if singular else []),
             *_cautions(problem, solution, landmarks),
-            *(message for _, message in reached if message),
+            *remarks,
         ),
         objective="REML",
         details={
@@ -133,7 +129,7 @@ def _complete(blank: Fit, series: Series, question: Question) -> Fit:
             "groups": dict(zip(series.groups, series.group_sizes.tolist(), strict=True)),
             "covariates": problem.mean.covariates.names,
             "times": landmarks,
-            "rising": sign > 0,
+            "rising": rising,
             "reach": {f"sd_{EFFECTS[p]}": float(np.abs(grid).max() ** p) for p in (1, 2)},
         },
         seconds=solution.seconds,
@@ -165,25 +161,29 @@ def _variance_terms(problem: Problem, solution: Solution) -> list[Term]:
     ]
 
 
-def _direction(means: list[Curve], series: Series, model: Model) -> int:
-    """1 if the threshold is reached by rising, which by default is when the cohort rises."""
-    if model.reaching:
-        return 1 if model.reaching == "above" else -1
-    changes = [curve.band.estimate.mean() - curve.band.estimate[0] for curve in means]
-    return 1 if series.group_sizes @ changes >= 0 else -1
-
-
-def _reached(means: list[Curve], threshold: float, sign: int) -> list[tuple[Term, str]]:
-    found = []
-    for curve in means:
-        term, message = curve.time_to(threshold, sign), ""
-        if isnan(term.estimate):
-            message = f"The threshold is not reached in '{curve.label}' during follow-up."
-        elif term.estimate == curve.times[0]:
-            side = "above" if sign > 0 else "below"
-            message = f"The mean of '{curve.label}' is {side} the threshold from the start."
-        found.append((term, message))
-    return found
+def _times_to(
+    threshold: float | None, means: list[Curve], series: Series, model: Model
+) -> tuple[list[Term], list[str], bool]:
+    """Each group's, any messages, and whether the threshold is reached by rising."""
+    if threshold is None:
+        return [], [], True
+    start = np.average([curve.band.estimate[0] for curve in means], weights=series.group_sizes)
+    rising = model.reaching == "above" if model.reaching else bool(start <= threshold)
+    terms = [curve.time_to(threshold, 1 if rising else -1) for curve in means]
+    never, always = [], []
+    for curve, term in zip(means, terms, strict=True):
+        never += [f"'{curve.label}'"] * isnan(term.estimate)
+        always += [f"'{curve.label}'"] * bool(term.estimate == curve.times[0])
+    findings = {
+        "The threshold is not reached during follow-up": never,
+        f"The mean is {'above' if rising else 'below'} the threshold from the start": always,
+    }
+    messages = [
+        f"{finding}." if len(means) == 1 else f"{finding} in {', '.join(groups)}."
+        for finding, groups in findings.items()
+        if groups
+    ]
+    return terms, messages, rising
 
 
 def _cautions(problem: Problem, solution: Solution, landmarks: Floats) -> list[str]:

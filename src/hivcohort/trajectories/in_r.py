@@ -17,22 +17,25 @@ FEWEST_PEOPLE = 20
 def check(
     fit: Callable[[Sequence[pd.DataFrame], Engine], Fit],
     tables: Sequence[pd.DataFrame],
-    most_rows: float,
+    largest: float,
 ) -> list[Fit]:
-    """R's fit of everyone; or, above `most_rows`, both engines' fits of half as many rows."""
+    """R's fit of everyone; or, above the `largest` size, both engines' fits of half that size.
+
+    A person costs nlme as much as two rows, so size is the rows plus twice the people.
+    """
     ids = pd.concat([table[["id"]] for table in tables])
     people = ids["id"].nunique()
-    if len(ids) <= most_rows or people <= FEWEST_PEOPLE:
+    share = largest / (len(ids) + 2 * people)
+    if share >= 1 or people <= FEWEST_PEOPLE:
         return [replace(fit(tables, "r"), primary=True)]
-    size = max(FEWEST_PEOPLE, int(most_rows / 2 * people / len(ids)))
+    size = max(FEWEST_PEOPLE, int(share / 2 * people))
     # A marker that few people have must not be left with nobody.
     few = min(tables, key=len)
     chosen = pd.concat([subsample(ids, size)["id"], subsample(few, FEWEST_PEOPLE)["id"]]).unique()
     some = [table[table["id"].isin(chosen)] for table in tables]
     note = f"R would be slow on everyone, so both engines fitted the same {len(chosen):,} people."
-    return [
-        fit(some, engine).relabelled(variant="subsample").noting(note) for engine in ("python", "r")
-    ]
+    both = fit(some, "python"), fit(some, "r")
+    return [each.relabelled(variant="subsample").noting(note) for each in both]
 
 
 def time_limit(rows: int) -> float:

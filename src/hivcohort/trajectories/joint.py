@@ -14,21 +14,22 @@ from hivcohort.numerics import Floats
 from hivcohort.results import Fit, Key, Status, Term, attempt
 from hivcohort.schema import Engine
 from hivcohort.trajectories import in_r, joint_r, times
-from hivcohort.trajectories.associations import associations
+from hivcohort.trajectories.associations import PERFECT, associations
 from hivcohort.trajectories.curves import at
 from hivcohort.trajectories.series import Series
 from hivcohort.trajectories.settings import Model, Settings
 from hivcohort.trajectories.solution import Problem
 from hivcohort.trajectories.stack import FEWEST_PAIRS, JointSolution, Stack, solve
-from hivcohort.trajectories.variances import is_singular
+from hivcohort.trajectories.variances import correlation, is_singular
 
 # What lme fits in about a quarter of a minute.
-R_ROWS = 4000
+R_SIZE = 5000
 SINGULAR = (
     "The covariance of the random effects is singular: a variance is zero, or one effect is "
     "determined by the others. Intervals for the correlations are then only a rough guide."
 )
 NO_SLOPES = "One marker's slope does not vary between people, so r_E is undefined."
+TIED = "The two markers' residuals at one visit are perfectly correlated."
 UNPAIRED = (
     f"Both markers were measured at fewer than {FEWEST_PAIRS} visits, so their residuals were "
     "taken to be independent. `pair_within_days` sets what counts as one visit."
@@ -53,7 +54,7 @@ def run(cohort: Cohort, settings: Settings, engine: Engine) -> list[Fit]:
         settings.outcomes[settings.pair[0]].time_unit,
     )
     if engine == "r":
-        most = R_ROWS if settings.subsample_for_r else inf
+        most = R_SIZE if settings.subsample_for_r else inf
         return in_r.check(lambda some, engine: fit(some, question, engine), tables, most)
     main = replace(fit(tables, question, engine), primary=True)
     if not keys.also_rounded_to_months:
@@ -104,7 +105,8 @@ def _complete(blank: Fit, markers: Sequence[Series], question: JointQuestion) ->
     counts = [problem.effects.count for problem in problems]
     reach = np.repeat(solution.spread.residuals.diagonal() ** -0.5, counts)
     singular = is_singular(solution.spread.effects, reach)
-    status: Status = "boundary" if singular else "converged"
+    tied = abs(correlation(solution.spread.residuals, 0, 1)) > PERFECT
+    status: Status = "boundary" if singular or tied else "converged"
     return replace(
         blank,
         status="fallback" if min(counts) < 2 or not stack.pairs else status,
@@ -116,6 +118,7 @@ def _complete(blank: Fit, markers: Sequence[Series], question: JointQuestion) ->
             *(f"{name}: {text}" for name, p in stack.markers.items() for text in p.messages),
             *solution.messages,
             *([] if stack.pairs else [UNPAIRED]),
+            *([TIED] if tied else []),
             *([SINGULAR] if singular else []),
             *([NO_SLOPES] if isnan(terms[0].estimate) else []),
         ),

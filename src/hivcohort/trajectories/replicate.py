@@ -80,7 +80,7 @@ def _true_curve(marker: Marker, group: int, variant: str, time: Floats) -> Float
 
 
 def _curve_error(curve: pd.DataFrame, true: Floats) -> Term:
-    """The mean error. Its limits hold zero just when the simultaneous band holds the whole truth."""
+    """The mean error. Its limits hold zero only if the simultaneous band holds the true curve."""
     error, low, high = (
         curve[name].to_numpy() - true for name in ("estimate", "band_low", "band_high")
     )

@@ -20,69 +20,69 @@ class Marker(Keys):
     per_stage: float = 0.0
     sd_intercept: float = Field(ge=0)
     sd_slope_per_year: float = Field(ge=0)
-    correlation: float = Field(0.0, ge=-1, le=1)
+    correlation: float = Field(default=0.0, ge=-1, le=1)
     sd_residual: float = Field(gt=0)
     # The chance that it is measured at a visit, and that a person has it measured at all.
-    measured: float = Field(1.0, gt=0, le=1)
-    people_measured: float = Field(1.0, gt=0, le=1)
+    measured: float = Field(default=1.0, gt=0, le=1)
+    people_measured: float = Field(default=1.0, gt=0, le=1)
 
 
 class LogCd4(Marker):
     start: float = 5.35
-    gains: tuple[float, ...] = Field((0.78, 0.74, 0.82, 0.70), min_length=1)
-    days: tuple[float, ...] = Field((210, 240, 150, 190), min_length=1)
+    gains: tuple[float, ...] = Field(default=(0.78, 0.74, 0.82, 0.70), min_length=1)
+    days: tuple[float, ...] = Field(default=(210, 240, 150, 190), min_length=1)
     threshold: float = 5.857933154483459  # 350 cells
     per_year_of_age: float = -0.005
     male: float = -0.16
     per_stage: float = -0.06
-    sd_intercept: float = Field(0.52, ge=0)
-    sd_slope_per_year: float = Field(0.14, ge=0)
-    correlation: float = Field(-0.4, ge=-1, le=1)
-    sd_residual: float = Field(0.3, gt=0)
-    measured: float = Field(0.92, gt=0, le=1)
-    people_measured: float = Field(0.98, gt=0, le=1)
+    sd_intercept: float = Field(default=0.52, ge=0)
+    sd_slope_per_year: float = Field(default=0.14, ge=0)
+    correlation: float = Field(default=-0.4, ge=-1, le=1)
+    sd_residual: float = Field(default=0.3, gt=0)
+    measured: float = Field(default=0.92, gt=0, le=1)
+    people_measured: float = Field(default=0.98, gt=0, le=1)
 
 
 class Haemoglobin(Marker):
     start: float = 11.6
-    gains: tuple[float, ...] = Field((1.45, 1.6, 1.5, 1.85), min_length=1)
-    days: tuple[float, ...] = Field((300, 280, 220, 210), min_length=1)
+    gains: tuple[float, ...] = Field(default=(1.45, 1.6, 1.5, 1.85), min_length=1)
+    days: tuple[float, ...] = Field(default=(300, 280, 220, 210), min_length=1)
     threshold: float = 12.5
     per_year_of_age: float = 0.012
     male: float = 1.1
     per_stage: float = -0.25
-    sd_intercept: float = Field(1.25, ge=0)
-    sd_slope_per_year: float = Field(0.38, ge=0)
-    correlation: float = Field(-0.35, ge=-1, le=1)
-    sd_residual: float = Field(0.95, gt=0)
-    measured: float = Field(0.62, gt=0, le=1)
-    people_measured: float = Field(0.98, gt=0, le=1)
+    sd_intercept: float = Field(default=1.25, ge=0)
+    sd_slope_per_year: float = Field(default=0.38, ge=0)
+    correlation: float = Field(default=-0.35, ge=-1, le=1)
+    sd_residual: float = Field(default=0.95, gt=0)
+    measured: float = Field(default=0.62, gt=0, le=1)
+    people_measured: float = Field(default=0.98, gt=0, le=1)
 
 
 class Scenario(Keys):
     """The defaults have the size and make-up of the thesis's cohort; the effects are ours."""
 
-    people: int = Field(1636, ge=4, le=1_000_000)
+    people: int = Field(default=1636, ge=4, le=1_000_000)
     # Of AZT/NVP, AZT/EFV, TDF/NVP and TDF/EFV.
-    shares: tuple[float, ...] = Field((0.653, 0.164, 0.087, 0.096), min_length=1)
+    shares: tuple[float, ...] = Field(default=(0.653, 0.164, 0.087, 0.096), min_length=1)
     # Other names for those groups.
     groups: tuple[str, ...] = ()
     # With 1, there is no haemoglobin and no joint model.
-    markers: int = Field(2, ge=1, le=2)
+    markers: int = Field(default=2, ge=1, le=2)
     # Follow-up is at most `longest_days`; people start ART at any time in that period.
-    longest_days: float = Field(1461, gt=0)
-    days_between_visits: float = Field(183, gt=0)
+    longest_days: float = Field(default=1461, gt=0)
+    days_between_visits: float = Field(default=183, gt=0)
     # Each person follows one of these lists of days, in place of the two keys above.
     schedules: tuple[tuple[float, ...], ...] = ()
     # The share of visits at which haemoglobin is measured on another day than CD4.
-    different_days: float = Field(0.6, ge=0, le=1)
+    different_days: float = Field(default=0.6, ge=0, le=1)
     cd4: LogCd4 = LogCd4()
     haemoglobin: Haemoglobin = Haemoglobin()
-    r_e: float = Field(0.3, ge=-1, le=1)
-    intercept_correlation: float = Field(0.2, ge=-1, le=1)
-    residual_correlation: float = Field(0.15, ge=-1, le=1)
+    r_e: float = Field(default=0.3, ge=-1, le=1)
+    intercept_correlation: float = Field(default=0.2, ge=-1, le=1)
+    residual_correlation: float = Field(default=0.15, ge=-1, le=1)
     # How each cohort is analysed.
-    basis_size: int = Field(10, ge=3, le=40)
+    basis_size: int = Field(default=10, ge=3, le=40)
 
     @model_validator(mode="after")
     def _one_curve_for_each_regimen(self) -> Self:

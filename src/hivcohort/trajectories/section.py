@@ -80,7 +80,9 @@ def _summary(view: View, checks: pd.DataFrame) -> Iterator[str]:
         return
     table = tables.answer(view)
     if len(table.columns) > 1:
-        last = table.columns[-1]
-        yield f"{view.label}, {last[0].lower()}{last[1:]} (95% CI); {agreement(checks, view.fit)}"
+        what = table.columns[-1][0].lower() + table.columns[-1][1:]
+        if view.keys.threshold is None:
+            what = f"{view.scale.mean} at {what}"
+        yield f"{view.label}, {what} (95% CI); {agreement(checks, view.fit)}"
         width = max(map(len, view.groups))
         yield from (f"  {row[0]:{width}}  {row[-1]}" for row in table.itertuples(index=False))

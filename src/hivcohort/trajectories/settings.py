@@ -19,13 +19,13 @@ class Choices(Keys):
 
     shape: Shape = "spline"
     curves: Curves = "separate"
-    basis_size: int = Field(10, ge=3, le=40)
+    basis_size: int = Field(default=10, ge=3, le=40)
     random: Random = "slope"
     covariance: Covariance = "unstructured"
     serial_correlation: bool = False
     # Where means and differences are tabulated.
-    times: tuple[float, ...] = Field((), max_length=50)
-    # The side of the threshold that counts as reaching it; by default, the way the cohort moves.
+    times: tuple[float, ...] = Field(default=(), max_length=50)
+    # The side of the threshold that counts as reaching it; by default, the far side at first.
     reaching: Literal["above", "below"] | None = None
 
 
@@ -44,7 +44,7 @@ class Model(Choices):
 class JointModel(Keys):
     shape: Polynomial = "cubic"
     curves: Curves = "parallel"
-    pair_within_days: float = Field(14, ge=0)
+    pair_within_days: float = Field(default=14, ge=0)
 
     def of(self, model: Model) -> Model:
         """One marker's part of the joint model, which keeps that marker's covariates."""
@@ -58,7 +58,7 @@ class Joint(JointModel):
 
 
 class Settings(Inputs, Choices):
-    methods: tuple[Literal["gamm", "joint"], ...] = Field(("gamm", "joint"), min_length=1)
+    methods: tuple[Literal["gamm", "joint"], ...] = Field(default=("gamm", "joint"), min_length=1)
     # Where one outcome's model departs from the keys above.
     models: dict[str, Model] = Field(default_factory=dict)
     compare_models: bool = True

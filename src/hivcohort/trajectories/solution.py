@@ -1,10 +1,11 @@
 """One marker's model: what either engine is asked, and what it gives back."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from math import nan
 
 import numpy as np
 
+from hivcohort.errors import FitFailed
 from hivcohort.numerics import Floats
 from hivcohort.numerics.mixed_model.residuals import Serial
 from hivcohort.numerics.mixed_model.rows import Rows
@@ -13,6 +14,10 @@ from hivcohort.trajectories.design import Effects, Mean
 from hivcohort.trajectories.series import Series
 from hivcohort.trajectories.settings import Model
 
+STALLED = (
+    "The search for the variances did not converge. The usual cause is too few values for each "
+    "person to tell the random effects from the residuals."
+)
 SERIAL_NEEDS_ONE = "for the serial correlation, which allows one value at a time"
 
 
@@ -51,13 +56,16 @@ class Problem:
         ]
 
     def fit(self, *, reml: bool = True) -> SmoothFit:
-        return fit_mixed_model(
+        found = fit_mixed_model(
             self.parts(),
             structure=self.model.covariance,
             residuals=self.serial,
             smooths=self.mean.smooths,
             reml=reml,
         )
+        if not found.converged:
+            raise FitFailed(STALLED)
+        return found
 
 
 @dataclass(frozen=True)
@@ -73,9 +81,8 @@ class Solution:
     log_likelihood: float
     fitted: Floats  # (rows,), with each person's predicted effects
     serial_range: float = nan
-    converged: bool = True
     messages: tuple[str, ...] = ()
-    seconds: float = field(default=nan)
+    seconds: float = nan
 
 
 def solve(problem: Problem, times: Floats) -> Solution:
@@ -95,5 +102,4 @@ def solve(problem: Problem, times: Floats) -> Solution:
         found.log_likelihood,
         fitted,
         problem.serial.range(found.components.residual_parameters) if problem.serial else nan,
-        found.converged,
     )

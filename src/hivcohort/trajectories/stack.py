@@ -16,7 +16,7 @@ from hivcohort.numerics.mixed_model.result import Components
 from hivcohort.numerics.mixed_model.rows import Rows
 from hivcohort.numerics.mixed_model.search import fit_mixed_model
 from hivcohort.trajectories.pairing import visits
-from hivcohort.trajectories.solution import Problem
+from hivcohort.trajectories.solution import STALLED, Problem
 
 FEWEST_SHARED = 5
 # With fewer pairs than this, their residuals' correlation runs to ±1.
@@ -62,7 +62,7 @@ class Stack:
                 f"Fewer than {FEWEST_SHARED} people have both markers. Are their ids written alike?"
             )
         order, roles = visits(person, time, is_second, pair_within)
-        self.pairs = np.count_nonzero(roles == Role.FIRST_OF_PAIR)
+        self.pairs = int(np.count_nonzero(roles == Role.FIRST_OF_PAIR))
         if self.pairs < FEWEST_PAIRS:
             self.pairs, roles = 0, is_second[order].astype(np.intp)
         self.is_second = is_second[order]
@@ -111,7 +111,7 @@ def _diagonal(blocks: list[Floats], order: Integers) -> Floats:
 def solve(stack: Stack) -> JointSolution:
     found = fit_mixed_model([stack.rows], residuals=Paired())
     if not found.converged:
-        raise FitFailed("The search for the variances stalled.")
+        raise FitFailed(STALLED)
     return JointSolution(
         found.coefficients,
         found.covariance,

@@ -1,11 +1,12 @@
 """The report's tables, with their cells formatted."""
 
 import pandas as pd
+from markupsafe import Markup
 
 from hivcohort.report import formats
 from hivcohort.results import Fit, Term
 from hivcohort.trajectories.curves import at
-from hivcohort.trajectories.view import View
+from hivcohort.trajectories.view import View, term_of
 
 QUESTIONS = {
     "random": "Random effects (REML)",
@@ -27,7 +28,8 @@ VARIANCES = {
 def answer(view: View) -> pd.DataFrame:
     table = means(view, view.headline_times)
     if view.keys.threshold is not None:
-        heading = f"{view.keys.time_unit.capitalize()} to {threshold(view)}"
+        way = "rise" if view.details["rising"] else "fall"
+        heading = f"{view.keys.time_unit.capitalize()} to {way} to {threshold(view)}"
         table[heading] = [view.time_to_threshold(group) for group in view.groups]
     return table
 
@@ -57,10 +59,10 @@ def differences(view: View) -> pd.DataFrame:
     rows = []
     for label, p_value in view.details["difference_p_values"].items():
         terms = (view.term(at("difference", label, time)) for time in view.times)
-        cells = [_cell(term and view.contrast(term), decimals) for term in terms]
+        cells = [_stacked(term and view.contrast(term), decimals) for term in terms]
         rows.append([pair(view, label), *cells, formats.p_value(p_value)])
-    headings = ["", *(when(view, time) for time in view.times), "P, whole curve"]
-    table = pd.DataFrame(rows, columns=headings)
+    headings = ["", *(when(view, time) for time in view.times), "P"]
+    table = pd.DataFrame(rows, columns=headings, dtype=object)
     return table.loc[:, (table != formats.MISSING).any()]
 
 
@@ -74,7 +76,9 @@ def covariates(view: View) -> pd.DataFrame:
     rows = []
     for term in filter(None, map(view.term, view.details["covariates"])):
         ratio = [formats.estimate(view.contrast(term), 3)] if view.scale.gives_ratios else []
-        rows.append([term.name, formats.estimate(term, None), *ratio, formats.p_value(term.p_value)])
+        rows.append(
+            [term.name, formats.estimate(term, None), *ratio, formats.p_value(term.p_value)]
+        )
     ratio = ["Ratio (95% CI)"] if view.scale.gives_ratios else []
     return pd.DataFrame(rows, columns=["Term", "Coefficient (95% CI)", *ratio, "P"])
 
@@ -106,7 +110,7 @@ def compared(view: View, *, of_means: bool) -> tuple[pd.DataFrame | None, list[i
         {
             "": rows["question"].map(QUESTIONS).mask(rows["question"].duplicated(), ""),
             "Model": rows["label"] + rows["status"].map(_remark),
-            "Parameters": [formats.number(count, 0) for count in rows["parameters"]],
+            "Parameters": [formats.number(count, int(of_means)) for count in rows["parameters"]],
             "ΔAIC": [formats.number(change, 1) for change in rows["aic_change"]],
             "χ²": [formats.number(ratio, 1) for ratio in rows["likelihood_ratio"]],
             "df": rows["df"].replace("", formats.MISSING),
@@ -131,7 +135,7 @@ def correlations(fits: dict[str, Fit], views: list[View]) -> pd.DataFrame:
         for time in main.details["times"]
     }
     rows = [
-        [label, *(_cell(fit[name] if name in fit else None, 2) for fit in fits.values())]
+        [label, *(_cell(term_of(fit, name), 2) for fit in fits.values())]
         for name, label in labels.items()
         if name in main
     ]
@@ -144,6 +148,14 @@ def when(view: View, time: float) -> str:
 
 def _cell(term: Term | None, decimals: int) -> str:
     return formats.estimate(term, decimals) if term else formats.MISSING
+
+
+def _stacked(term: Term | None, decimals: int) -> str:
+    """With the interval on a line of its own, where many columns must fit the page."""
+    if term is None:
+        return formats.MISSING
+    parts = formats.number(term.estimate, decimals), formats.interval(term, decimals)
+    return Markup('{}<br><span class="note">{}</span>').format(*parts)
 
 
 def _decimals_of_differences(view: View) -> int:

@@ -21,7 +21,7 @@ def landmarks(times: Floats, unit: str, chosen: Sequence[float] = ()) -> Floats:
     if len(times) <= FEW:
         return times
     for step in CALENDAR_STEPS.get(unit, ()):
-        if FEW / 2 < len(multiples := _multiples(times, [step], FEW)):
+        if len(multiples := _multiples(times, [step], FEW)) > FEW / 2:
             return multiples
     return _multiples(times, _round_steps(times), FEW)
 

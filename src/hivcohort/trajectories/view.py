@@ -16,6 +16,7 @@ from hivcohort.trajectories.curves import at
 from hivcohort.trajectories.scales import SCALES, Scale
 from hivcohort.trajectories.series import Series
 from hivcohort.trajectories.settings import Settings
+from hivcohort.trajectories.times import landmarks
 
 # A curve that moves by more standard errors than this wanted a larger basis.
 NOTABLE_SHIFT = 1.0
@@ -25,6 +26,10 @@ def quoted(fits: list[Fit], **key: str) -> Fit | None:
     """The main fit. With R alone on a large cohort, there is only R's fit of a subsample."""
     found = select(fits, primary=True, **key) or select(fits, engine="r", **key)
     return found[0] if found else None
+
+
+def term_of(fit: Fit | None, name: str) -> Term | None:
+    return fit[name] if fit and name in fit else None
 
 
 @dataclass
@@ -50,7 +55,7 @@ class View:
         self.own_label = self.label + (f" ({self.keys.unit})" if self.keys.unit else "")
 
     def term(self, name: str) -> Term | None:
-        return self.fit[name] if self.fit and name in self.fit else None
+        return term_of(self.fit, name)
 
     def mean(self, group: str, time: float) -> Term | None:
         """On the marker's own scale."""
@@ -67,6 +72,14 @@ class View:
         values = self.scale.back(self.data["value"].to_numpy())
         shown = formats.significant(np.median(values)), formats.significant(values.std(), 2)
         return min(max(len(text.partition(".")[2]) for text in shown), 6)
+
+    @cached_property
+    def ticks(self) -> Floats:
+        """Round times, or the visits if they are few and far enough apart to label."""
+        seen = np.unique(self.data["time"])
+        if len(seen) > 1 and np.diff(seen).min() < 0.1 * np.ptp(seen):
+            seen = np.linspace(seen[0], seen[-1])
+        return landmarks(seen, self.keys.time_unit)
 
     @cached_property
     def shared_times(self) -> list[float]:

@@ -12,6 +12,7 @@ from hivcohort.numerics import Floats
 # The share of a column's sum of squares below which what is left of it is rounding error.
 ROUNDING = 1e-13
 
+CONFOUNDED = "The terms of the model cannot be told apart in these data."
 NO_RESIDUAL = "The model fits every value exactly, so there is no residual variance to estimate."
 
 
@@ -71,6 +72,6 @@ def least_squares(products: Floats) -> Floats:
     lost = root.diagonal() ** 2 <= ROUNDING * products.diagonal()
     if singular or lost.any():
         if 0 < singular < len(root) or lost[:-1].any():
-            raise NotEstimable("The terms of the model cannot be told apart in these data.")
+            raise NotEstimable(CONFOUNDED)
         raise NotEstimable(NO_RESIDUAL)
     return dtrtri(root, lower=True)[0][-1] * root[-1, -1]

@@ -94,14 +94,17 @@ class Paired:
     so the rows are read only once.
     """
 
-    @staticmethod
-    def covariance(parameters: Floats) -> Floats:
+    # The correlation is this times a sine, so that its limit is an ordinary maximum.
+    STRONGEST = 0.9999
+
+    @classmethod
+    def covariance(cls, parameters: Floats) -> Floats:
         """Within a pair: (2, 2)."""
-        ratio, link = np.exp(parameters[0]), np.tanh(parameters[1])
+        ratio, link = np.exp(parameters[0]), cls.STRONGEST * np.sin(parameters[1])
         return np.array([[1 / ratio, link], [link, ratio]])
 
     def weigher(self, rows: Rows) -> Callable[[Floats], Weighted]:
-        masks = (rows.context == np.array(Role)[:, None]).astype(float)
+        masks = np.eye(len(Role))[:, np.asarray(rows.context)]
         counts, none = masks.sum(axis=1), np.zeros(masks.shape[1])
         patterns = [*(rows.sums(mask, none) for mask in masks), rows.sums(none, masks[-1])]
         by_person, total = (np.array(part) for part in zip(*patterns, strict=True))
@@ -109,7 +112,8 @@ class Paired:
         pairs = counts[Role.SECOND_OF_PAIR]
 
         def weigh(parameters: Floats) -> Weighted:
-            ratio, angle = np.exp(parameters[0]), parameters[1]
+            link, ratio = self.covariance(parameters)[1]
+            angle = np.arctanh(link)
             cosh, sinh = np.cosh(angle), np.sinh(angle)
             weights = np.array([ratio, 1 / ratio, ratio * cosh**2, cosh**2 / ratio, -sinh * cosh])
 
@@ -119,7 +123,8 @@ class Paired:
                 along = slopes * weights
                 by_ratio = along[:4] @ [1, -1, 1, -1] - imbalance / 2
                 by_angle = (2 * along[2:4].sum() + pairs) * sinh / cosh
-                return np.array([by_ratio, by_angle - slopes[4] * np.cosh(2 * angle)])
+                by_link = (by_angle - slopes[4] * np.cosh(2 * angle)) * cosh**2
+                return np.array([by_ratio, by_link * self.STRONGEST * np.cos(parameters[1])])
 
             sums = Sums(np.tensordot(weights, by_person, 1), np.tensordot(weights, total, 1))
             return Weighted(sums, imbalance * parameters[0] - 2 * pairs * np.log(cosh), gradient)

@@ -11,7 +11,7 @@ from hivcohort.numerics import Floats
 from hivcohort.numerics.mixed_model import covariance, smoothness
 from hivcohort.numerics.mixed_model.covariance import Structure
 from hivcohort.numerics.mixed_model.likelihood import Evaluation, Likelihood
-from hivcohort.numerics.mixed_model.profile import NO_RESIDUAL, least_squares
+from hivcohort.numerics.mixed_model.profile import CONFOUNDED, NO_RESIDUAL, least_squares
 from hivcohort.numerics.mixed_model.residuals import Independent, Residuals
 from hivcohort.numerics.mixed_model.result import (
     OVERWHELMING,
@@ -31,6 +31,8 @@ LEAST_SHARE = 0.2
 @dataclass(frozen=True)
 class SmoothFit(MixedFit):
     edf: Floats  # (smooths,): the effective degrees of freedom of each one's penalised part
+    # What the smooths' prior and their uncertainty take from the log-likelihood.
+    cost_of_smooths: float
 
 
 def fit_mixed_model(
@@ -50,7 +52,10 @@ def fit_mixed_model(
         # One variance must serve effects of different scales, and may settle near either.
         scales = {likelihood.reach.min(), likelihood.reach.max()}
         guesses = [np.eye(len(likelihood.reach)) / scale**2 for scale in sorted(scales)]
-    fits = [_Search(likelihood, structure, guess).fit() for guess in guesses]
+    try:
+        fits = [_Search(likelihood, structure, guess).fit() for guess in guesses]
+    except np.linalg.LinAlgError:
+        raise NotEstimable(CONFOUNDED) from None
     return max(fits, key=lambda fit: fit.log_likelihood)
 
 
@@ -92,7 +97,7 @@ class _Search:
             raise NotEstimable(NO_RESIDUAL)
         sds = self._unpacked(best.parameters)[2]
         boundary = bool((sizes < VANISHED).any())
-        return SmoothFit(self, point, best.converged, boundary, self._edf(sds))
+        return SmoothFit(self, point, best.converged, boundary, self._edf(sds), self._cost(sds))
 
     def at(self, parameters: Floats) -> Point:
         if self.point is None or not np.array_equal(parameters, self.point.parameters):
@@ -135,6 +140,13 @@ class _Search:
         scaled, _ = likelihood.penalise(self.last.products, smooth_sds)
         shrunk = np.linalg.inv(scaled[:-1, :-1]).diagonal()[: len(likelihood.smooth_of)]
         return np.bincount(likelihood.smooth_of, 1 - shrunk, likelihood.smooths)
+
+    def _cost(self, smooth_sds: Floats) -> float:
+        products, solved = self.last.products, self.last.profile
+        penalised = slice(len(self.likelihood.smooth_of))
+        scaled, _ = self.likelihood.penalise(products, smooth_sds)
+        penalty = solved.df - solved.contrast @ products @ solved.contrast / solved.variance
+        return float(np.linalg.slogdet(scaled[penalised, penalised])[1] + penalty) / 2
 
     def _best_smooths(self, smooth_sds: Floats) -> tuple[list[smoothness.Line], Floats]:
         lines, best = [], smooth_sds.copy()

@@ -8,8 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hivcohort.errors import NotEstimable
 from hivcohort.numerics import Floats
 from hivcohort.numerics.mixed_model.likelihood import Likelihood
+from hivcohort.numerics.mixed_model.profile import NO_RESIDUAL
 
 # From a straight line to no penalty at all, as asinh of the SD in `Line.unit`.
 GRID = np.arange(0.125, 16, 0.25)
@@ -32,6 +34,8 @@ def along(likelihood: Likelihood, products: Floats, smooth_sds: Floats, smooth: 
     scaled, scale = likelihood.penalise(products, smooth_sds)
     cross = products[others][:, own] * scale[others, None]
     left = products[own][:, own] - cross.T @ np.linalg.solve(scaled[others][:, others], cross)
+    if not left[-1, -1] > 0:
+        raise NotEstimable(NO_RESIDUAL)
     strengths, bends = np.linalg.eigh(left[:-1, :-1])
     if strengths[-1] <= UNSEEN * products.diagonal()[own[:-1]].max():
         return Line(0.0, np.zeros(len(GRID)))
