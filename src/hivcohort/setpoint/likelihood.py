@@ -22,8 +22,18 @@ PEOPLE_IN_A_BLOCK = 300
 REACH, FURTHEST = 7.5, 60.0  # in SDs of the log change point
 FIRST_PANEL = 3.75
 LEAST_SD, MOST_SD = 1e-9, 4.0
-# Nodes are kept while the parameters stay this near, and no node's log share moves this far.
-KEEP_NODES = {"exact": (0.15, 3.0), "rough": (0.6, 10.0)}
+
+
+class Care(NamedTuple):
+    """Nodes are kept while the parameters stay `near`, and no node that matters `drift`s."""
+
+    nodes: int  # on each panel
+    near: float
+    drift: float  # in its log share of the likelihood
+    depth: float  # below the largest log share, where nodes stop mattering
+
+
+EXACT, ROUGH = Care(NODES, 0.15, 3.0, np.inf), Care(5, 1.2, 7.0, 2.0)
 
 
 class Rule(NamedTuple):
@@ -45,11 +55,10 @@ class Posterior(NamedTuple):
 
     def means(self, *by_node: Floats) -> Floats:
         """(quantities, people)."""
-        sums = [
-            np.einsum("np,np->p", _flat(self.shares), _flat(values, self.shares))
-            for values in by_node
-        ]
-        return self.people.sum(np.array(sums))
+        weighted = np.empty((len(by_node), *self.shares.shape))
+        for values, row in zip(by_node, weighted, strict=True):
+            np.multiply(self.shares, values, out=row)
+        return self.people.sum(weighted.reshape(len(by_node), -1, weighted.shape[-1]).sum(axis=1))
 
 
 def blocks(model: TwoPhase, loads: Loads) -> list["Block"]:
@@ -72,7 +81,7 @@ class Block:
         self.model, self.people = model.of_people(people), people
         self.rule: Rule | None = None
         self.first_terms = np.empty(0)
-        self.is_rough = False  # far from a maximum, it pays to place the nodes less often
+        self.care = EXACT
 
     def __call__(self, vector: Floats) -> tuple[float, Floats]:
         """The log-likelihood, and each person's score."""
@@ -100,10 +109,11 @@ class Block:
         if not abs(sd) < MOST_SD:
             raise FloatingPointError
         population.root[TIMING, TIMING] = np.copysign(max(abs(sd), LEAST_SD), sd)
-        near, drift = KEEP_NODES["rough" if self.is_rough else "exact"]
+        _, near, drift, depth = self.care
         if self.rule and np.abs(vector - self.rule.vector).max() < near * min(1, 3 * abs(sd)):
             found = self._integrate(self.rule, population)
-            if np.abs(found.log_terms - self.first_terms).max() < drift:
+            moves = np.abs(found.log_terms - self.first_terms)
+            if (moves * (found.log_terms > -depth)).max() < drift:
                 return found
         self.rule = self._place_nodes(vector, population)
         found = self._integrate(self.rule, population)
@@ -140,16 +150,16 @@ class Block:
         panels, peak = refine(self._first_panels(centre, abs(sd), reach), log_integrand)
         # The integrand is at most the prior, so nothing that matters lies further out than this.
         needed = np.sqrt(2 * (DEPTH - peak))
-        if needed.max() > REACH:
+        if self.care is EXACT and needed.max() > REACH:
             reach = np.minimum(needed, min(FURTHEST, max(REACH, 20 / abs(sd))))
             panels, _ = refine(self._first_panels(centre, abs(sd), reach), log_integrand)
-        if len(np.unique(panels.owner)) < len(centre):  # an integrand too sharp to find
-            raise FloatingPointError
-        points, weights = gauss_legendre(NODES)
+        if len((people := Segments.of(panels.owner)).starts) < len(centre):
+            raise FloatingPointError  # an integrand too sharp to find
+        points, weights = gauss_legendre(self.care.nodes)
         log_change_point = centre[panels.owner] + abs(sd) * panels.at(points[:, None])
         nodes = Nodes(self.stretches, panels, np.exp(log_change_point))
         log_weights = np.log(weights)[:, None] + np.log(abs(sd) * panels.width)
-        return Rule(vector.copy(), nodes, Segments.of(panels.owner), log_change_point, log_weights)
+        return Rule(vector.copy(), nodes, people, log_change_point, log_weights)
 
     def _first_panels(self, centre: Floats, sd: float, reach: Floats) -> Panels:
         """Each stretch within reach, in SDs from the centre, cut where the prior needs it."""
@@ -161,8 +171,6 @@ class Block:
         return Panels(owner, np.arange(len(owner)), low, high - low).split(pieces)
 
 
-def _flat(by_node: Floats, like: Floats | None = None) -> Floats:
+def _flat(by_node: Floats) -> Floats:
     """(all nodes, panels)."""
-    if like is not None and by_node.shape != like.shape:
-        by_node = np.broadcast_to(by_node, like.shape)
     return by_node.reshape(-1, by_node.shape[-1])

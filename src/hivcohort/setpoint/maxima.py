@@ -9,7 +9,7 @@ import numpy as np
 from hivcohort.numerics import Floats
 from hivcohort.numerics.marginal import Likelihood, Solution, solve
 from hivcohort.numerics.optimiser import Maximum, maximise, positive_inverse
-from hivcohort.setpoint.likelihood import blocks
+from hivcohort.setpoint.likelihood import EXACT, ROUGH, blocks
 from hivcohort.setpoint.loads import Loads
 from hivcohort.setpoint.starts import STARTS, starts
 from hivcohort.setpoint.two_phase import LEVEL, TIMING, TwoPhase
@@ -18,7 +18,7 @@ DENSE = 5  # values for each person
 PRECISE, FAIRLY_PRECISE = 0.08, 0.13  # standard errors of the log change point
 # Rival maxima are sought among at most this many people.
 MOST_EXPLORED = 2000
-ROUGH: dict[str, Any] = {"tolerance": 2e-3, "longest_step": 1.0, "iterations": 60}
+LOOSELY: dict[str, Any] = {"tolerance": 2e-3, "longest_step": 1.0, "iterations": 60}
 # A search that comes this near to a known maximum, in squared SEs, will end there.
 SAME_HILL = 2.0
 
@@ -35,10 +35,10 @@ def highest_maximum(model: TwoPhase, loads: Loads) -> tuple[Solution, list[Maxim
         loads = loads.where(loads.people.owner % every == 0)
         explored = blocks(model, loads)
     for block in explored:
-        block.is_rough = True
+        block.care = ROUGH
     hills = sorted(_climbs(model, loads, Likelihood(explored)), key=lambda hill: -hill.value)
     for block in explored:
-        block.is_rough = False
+        block.care, block.rule = EXACT, None
     information = every * positive_inverse(hills[0].covariance)
     top = maximise(Likelihood(everyone), hills[0].parameters, information, longest_step=1.0)
     return solve(everyone, top.parameters), hills
@@ -57,7 +57,7 @@ def _climbs(model: TwoPhase, loads: Loads, likelihood: Likelihood) -> Iterator[M
     wanted = len(vectors)
     for tried, start in enumerate(vectors, 1):
         with suppress(_KnownHill):
-            yield (found := maximise(unless_known, start, likelihood.rough_information, **ROUGH))
+            yield (found := maximise(unless_known, start, likelihood.rough_information, **LOOSELY))
             if found.converged:
                 signs = model.signs(found.parameters)
                 information = positive_inverse(found.covariance) * signs * signs[:, None]
