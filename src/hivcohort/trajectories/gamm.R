@@ -8,12 +8,12 @@ control <- list(
 )
 
 spline_model <- function(columns, wanted, covariance, gap, knots, k) {
-  data <- as_frame(columns)
+  data <- as_frame(columns, gap)
   by <- if (nlevels(data$curve) > 1) "curve" else "NA"
   formula <- as.formula(sprintf("y ~ 0 + fixed + s(t, by = %s, k = %d)", by, as.integer(k)))
   model <- gamm(
     formula,
-    data = data, random = effects(columns$Z, covariance), correlation = serial(gap, data),
+    data = data, random = effects(columns$Z, covariance), correlation = serial(gap),
     knots = list(t = knots), method = "REML", control = control
   )
   smooths <- lapply(model$gam$smooth, function(smooth) smooth$first.para:smooth$last.para)
@@ -30,11 +30,11 @@ spline_model <- function(columns, wanted, covariance, gap, knots, k) {
 }
 
 polynomial_model <- function(columns, wanted, covariance, gap, ...) {
-  data <- as_frame(columns)
+  data <- as_frame(columns, gap)
   model <- if (is.null(columns$Z)) {
-    gls(y ~ 0 + fixed, data, serial(gap, data))
+    gls(y ~ 0 + fixed, data, serial(gap))
   } else {
-    lme(y ~ 0 + fixed, data, effects(columns$Z, covariance), serial(gap, data), control = control)
+    lme(y ~ 0 + fixed, data, effects(columns$Z, covariance), serial(gap), control = control)
   }
   c(
     list(
@@ -47,9 +47,10 @@ polynomial_model <- function(columns, wanted, covariance, gap, ...) {
   )
 }
 
-as_frame <- function(columns) {
+as_frame <- function(columns, gap = NULL) {
   data <- data.frame(t = columns$t, curve = factor(columns$curve))
   data$fixed <- columns$X # gamm keeps the name X for its own
+  if (!is.null(gap)) data$gaps <- data$t / gap
   if (!is.null(columns$y)) data <- cbind(data, y = columns$y, id = factor(columns$id))
   if (!is.null(columns$Z)) data[paste0("z", seq_len(ncol(columns$Z)))] <- as.data.frame(columns$Z)
   data
@@ -61,8 +62,9 @@ effects <- function(Z, covariance) {
   list(id = class(reformulate(paste0("z", seq_len(ncol(Z))), intercept = FALSE)))
 }
 
-serial <- function(gap, data) {
-  if (!is.null(gap)) corExp(min(gap / 2, diff(range(data$t))), form = ~ t | id)
+# corExp is the same model, but with it gamm's standard errors are wrong if anyone has one value.
+serial <- function(gap) {
+  if (!is.null(gap)) corCAR1(exp(-2), form = ~ gaps | id)
 }
 
 components <- function(model, X, Z, gap) {
@@ -70,7 +72,7 @@ components <- function(model, X, Z, gap) {
   list(
     effect_covariance = if (is.null(Z)) numeric() else as.matrix(parts$reStruct$id) * model$sigma^2,
     residual_sd = model$sigma,
-    serial_range = if (!is.null(gap)) coef(parts$corStruct, unconstrained = FALSE),
+    serial_range = if (!is.null(gap)) -gap / log(coef(parts$corStruct, unconstrained = FALSE)),
     log_likelihood = logLik(model) + sum(log(abs(diag(qr.R(qr(X)))))),
     fitted = fitted(model)
   )

@@ -1,0 +1,117 @@
+"""The trajectories' models on a simulated cohort of the thesis's size, and how they scale.
+
+gamm4 needs an R of its own, and is timed only if GAMM4_RSCRIPT names that R's Rscript:
+
+    micromamba create -p gamm4-env -c conda-forge r-base=4.3 r-gamm4
+    GAMM4_RSCRIPT=gamm4-env/bin/Rscript python -m benchmarks trajectories
+"""
+
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+from statsmodels.formula.api import mixedlm
+
+from benchmarks.timing import Race, seconds
+from hivcohort import r, trajectories
+from hivcohort.trajectories import joint, joint_r
+from hivcohort.trajectories.scenarios import Scenario
+from hivcohort.trajectories.series import Series
+from hivcohort.trajectories.settings import JointModel, Model
+from hivcohort.trajectories.simulate import YEAR, draw
+
+PEERS = Path(__file__).with_name("trajectories.R")
+GROUP, COVARIATES = "regimen", ("age", "sex", "who_stage")
+# A peer that stops further than this from our log-likelihood has not fitted the same model.
+SAME_MAXIMUM = 0.1
+
+
+def cohort(people: int) -> dict[str, pd.DataFrame]:
+    tables = draw(Scenario(people=people), np.random.default_rng(2015))
+    return tables | {"cd4": tables["cd4"].query("age >= 12")}
+
+
+def races(people: int = 1636, large: int = 100_000) -> Iterator[Race]:
+    tables = cohort(people)
+    r.call(PEERS, "load_packages", names="lme4 glmmTMB")
+    yield from _gamm(tables["cd4"])
+    yield from _joint(tables)
+    yield from _random_slope(tables["cd4"])
+    yield from _scale(large)
+
+
+def _gamm(data: pd.DataFrame) -> Iterator[Race]:
+    """Our time includes the bands and times to a threshold, and R's is the fit alone."""
+    task = f"GAMM, {data['id'].nunique():,} people"
+    fit = partial(trajectories.fit, data, GROUP, COVARIATES, threshold=np.log(350))
+    ours, theirs = seconds(fit), fit(engine="r")
+    _check("gamm", theirs.log_likelihood, fit().log_likelihood)
+    yield Race(task, ours, "gamm", theirs.seconds, 50)
+    if rscript := os.environ.get("GAMM4_RSCRIPT"):
+        yield Race(task, ours, "gamm4", _gamm4(rscript, data))
+    else:
+        print("gamm4 was not timed, because GAMM4_RSCRIPT is not set.", file=sys.stderr)
+
+
+def _gamm4(rscript: str, data: pd.DataFrame) -> float:
+    with TemporaryDirectory() as folder:
+        data.to_csv(file := Path(folder, "cd4.csv"), index=False)
+        call = "given <- commandArgs(TRUE); source(given[1]); with_gamm4(given[2])"
+        own = {name: value for name, value in os.environ.items() if not name.startswith("R_")}
+        command = [rscript, "--vanilla", "-e", call, str(PEERS), str(file)]
+        return float(subprocess.run(command, env=own, stdout=subprocess.PIPE, check=True).stdout)
+
+
+def _joint(tables: dict[str, pd.DataFrame]) -> Iterator[Race]:
+    fit = partial(trajectories.fit_joint, tables, GROUP, COVARIATES)
+    ours, found, lme = seconds(fit), fit(), fit(engine="r")
+    models = dict.fromkeys(tables, JointModel().of(Model(covariates=COVARIATES)))
+    markers = [Series.of(table, GROUP) for table in tables.values()]
+    stack = joint.stacked(markers, joint.JointQuestion(models, GROUP))
+    tmb = r.call(PEERS, "with_glmmTMB", **joint_r.columns(stack))
+    _check("lme", lme.log_likelihood, found.log_likelihood)
+    _check("glmmTMB", tmb.number("log_likelihood") + stack.log_jacobian, found.log_likelihood)
+    task = f"Joint model, {found.n_people:,} people"
+    yield Race(task, ours, "glmmTMB", tmb.seconds, 20)
+    yield Race(task, ours, "lme", lme.seconds, 20)
+
+
+def _random_slope(data: pd.DataFrame) -> Iterator[Race]:
+    data = data[["id", "value"]].assign(time=data["time"] / YEAR)
+    task = f"Random slope, {data['id'].nunique():,} people"
+    fit = partial(trajectories.fit, data, shape="linear", time_unit="years")
+    ours, best = seconds(fit), fit().log_likelihood
+    columns = {"value": data["value"], "years": data["time"], "id": data["id"]}
+    arrays = {name: column.to_numpy() for name, column in columns.items()}
+    lmer = [r.call(PEERS, "with_lmer", **arrays) for _ in range(5)]
+    _check("lmer", lmer[0].number("log_likelihood"), best)
+    yield Race(task, ours, "lmer", float(np.median([reply.seconds for reply in lmer])), 2)
+
+    def in_statsmodels() -> None:
+        model = mixedlm("value ~ time", data, groups="id", re_formula="~time")
+        _check("MixedLM", model.fit().llf, best)
+
+    yield Race(task, ours, "statsmodels' MixedLM", seconds(in_statsmodels, repeats=1))
+
+
+def _scale(people: int) -> Iterator[Race]:
+    """Ten times the people may cost twelve times the time."""
+    large, small = cohort(people), cohort(people // 10)
+    steps = {
+        "GAMM": lambda tables: trajectories.fit(tables["cd4"], GROUP, COVARIATES),
+        "Joint model": lambda tables: trajectories.fit_joint(tables, GROUP, COVARIATES),
+    }
+    for name, step in steps.items():
+        ours, tenth = seconds(partial(step, large), 2), seconds(partial(step, small))
+        yield Race(f"{name}, {people:,} people", ours, "a tenth as many", tenth, 1 / 12)
+
+
+def _check(peer: str, theirs: float, ours: float) -> None:
+    if not abs(theirs - ours) < SAME_MAXIMUM:
+        print(f"{peer} reached a log-likelihood of {theirs}, and we {ours}.", file=sys.stderr)

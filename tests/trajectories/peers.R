@@ -1,0 +1,20 @@
+library(nlme)
+library(mgcv)
+
+# Each written as a reader of the thesis would write it.
+models <- function(y, t, id, arm, age) {
+  data <- data.frame(y, t, id = factor(id), arm = factor(arm), age)
+  spline <- function(formula, random = list(id = ~t), ...) gamm(formula, data = data, random = random, ...)$lme
+  main <- y ~ arm + age + s(t, by = arm)
+  ml <- spline(main)
+  intercept <- spline(main, list(id = ~1), method = "REML")
+  list(
+    ml = logLik(ml),
+    aic = AIC(ml),
+    without_age = anova(ml, spline(y ~ arm + s(t, by = arm)))$L.Ratio[2],
+    parallel = logLik(spline(y ~ arm + age + s(t))),
+    cubic_aic = AIC(lme(y ~ arm * poly(t, 3) + age, data, ~ t | id, method = "ML")),
+    diagonal_aic = AIC(spline(main, list(id = pdDiag(~t)))),
+    slope = 2 * (logLik(spline(main, method = "REML")) - logLik(intercept))
+  )
+}

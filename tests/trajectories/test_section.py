@@ -1,0 +1,166 @@
+"""From a study file's keys to the report, through the functions that the workflow calls."""
+
+import re
+from html import unescape
+from importlib import import_module
+
+import numpy as np
+import pandas as pd
+import pytest
+from pydantic import ValidationError
+
+from hivcohort.crosscheck import crosscheck
+from hivcohort.report import section as sections
+from hivcohort.trajectories import gamm, replicate, simulate
+from hivcohort.trajectories.prepare import prepare
+from hivcohort.trajectories.section import build
+from hivcohort.trajectories.settings import Settings
+
+
+def fitted(folder, tables, engines=("python",), outcome=None, **keys):
+    for name, table in tables.items():
+        table.to_csv(folder / f"{name}.csv", index=False)
+    outcomes = {name: {"file": f"{name}.csv", **(outcome or {"time": "time"})} for name in tables}
+    settings = Settings.model_validate({"outcomes": outcomes, **keys}, context={"folder": folder})
+    cohort = prepare(settings)
+    fits = [
+        fit
+        for task in settings.tasks()
+        for engine in set(task.engines) & set(engines)
+        for fit in import_module(task.module).run(cohort, settings, engine, **dict(task.arguments))
+    ]
+    return cohort, settings, fits
+
+
+def reported(cohort, settings, fits):
+    checks = crosscheck(fits)
+    section = build(cohort, settings, fits, checks)
+    section.context |= {"cohort": cohort, "settings": settings, "fits": fits, "checks": checks}
+    parts, _ = sections.render(section, "trajectories")
+    html = parts["answer"] + parts["body"]
+    return section, html, " ".join(unescape(re.sub("<[^>]*>", "", html)).split())
+
+
+@pytest.fixture
+def undrawn(monkeypatch):
+    """Figures are made, but not rendered, which takes most of the time."""
+    monkeypatch.setattr(sections, "to_svg", lambda figure: "")
+
+
+def test_two_markers_with_awkward_labels(tmp_path, cohort):
+    tables = cohort(120)
+    for table in tables.values():
+        table["arm"] = table["backbone"].map({"AZT": "<script>$a$", "TDF": "b - c"})
+    outcome = {"time": "time", "threshold": 5.8}
+    models = {"haemoglobin": {"shape": "cubic", "covariates": []}}
+    study = fitted(
+        tmp_path, tables, outcome=outcome, group="arm", covariates=["sex"], models=models
+    )
+    section, html, text = reported(*study)
+    assert "<script>" not in html
+    assert not re.search(r"\b(nan|inf|None)\b", text)
+    assert html.count("<img") == len(section.figures) == 14
+    assert set(section.tables) == {
+        *("bands", "rates", "differences", "model_comparison", "marginal_correlation")
+    }
+    methods = text.partition("for a manuscript")[2]
+    assert "basis dimension 10) for each level of arm, adjusted for sex." in methods
+    assert "a cubic function of time for each level of arm. " in methods
+    assert "rounding them to months" in methods
+    assert "checked against R" not in methods
+    keys = pd.concat([fit.estimates for fit in study[2]]).iloc[:, :8].drop(columns="primary")
+    assert not keys.duplicated().any()
+
+
+def test_a_wide_table_with_three_visits_and_zeros(tmp_path, undrawn):
+    random = np.random.default_rng(1)
+    counts = np.exp(random.normal(5.5, 0.5, (90, 1)) + random.normal(0, 0.2, (90, 3))).round()
+    counts[:2, 0] = 0
+    wide = pd.DataFrame(counts, columns=["a", "b", "c"]).assign(id=range(90))
+    keys = {"wide": {"a": 0, "b": 20, "c": 96}, "time_unit": "weeks", "transform": "log"}
+    study = fitted(tmp_path, {"cd4": wide}, outcome=keys | {"threshold": 5000})
+    *_, text = reported(*study)
+    assert "each zero (2 in all) was taken as" in text
+    assert "basis dimension 3" in text
+    assert "not reached (not before 96.0)" in text
+
+
+def test_small_groups_and_counts_stay_masked(tmp_path, cohort, undrawn):
+    data = cohort()["cd4"]
+    data["arm"] = np.where(data["id"].isin(data["id"].value_counts().index[:3]), "rare", "usual")
+    data["arm"] = data["arm"].mask((data["arm"] == "usual") & (data["id"] % 2 == 0), "other")
+    study = fitted(tmp_path, {"y": data}, group="arm", compare_models=False)
+    section, _, text = reported(*study)
+    printed = {
+        axes.get_title("left"): {note.get_text() for note in axes.texts}
+        for axes in section.figures["curves_1"].axes
+    }
+    assert "rare" in study[0].pooled_groups
+    assert all(printed[group] == {"(*)"} for group in study[0].pooled_groups)
+    assert not {"(1)", "(2)", "(3)", "(4)"} & set().union(*printed.values())
+    assert " 3 people" not in text
+
+
+def test_the_flow_counts_those_without_a_covariate(tmp_path, cohort):
+    data = cohort()["cd4"]
+    data["weight"] = data["age"].mask(data["id"].isin(data["id"].unique()[:7]))
+    study, _, fits = fitted(tmp_path, {"y": data}, covariates=["weight"], compare_models=False)
+    assert study.flow["people_removed"].sum() == 7 == data["id"].nunique() - fits[0].n_people
+
+
+def test_models_that_cannot_be_fitted_still_give_a_report(tmp_path, cohort, undrawn):
+    tables = {name: table.assign(value=1.0) for name, table in cohort(30).items()}
+    section, _, text = reported(*fitted(tmp_path, tables))
+    assert text.count("no curves could be fitted") == 2
+    assert "slopes could not be estimated" in text
+    assert all("not estimable" in line for line in section.summary)
+
+
+@pytest.mark.parametrize(
+    ("engines", "expected"),
+    [
+        (("python", "r"), r"checked against R’s gamm on a random \d+ people, and the two agreed"),
+        (("r",), "estimates of that subsample alone"),
+    ],
+)
+def test_a_subsample_is_declared(tmp_path, cohort, undrawn, monkeypatch, engines, expected):
+    monkeypatch.setattr(gamm, "R_SIZE", 700)
+    study = fitted(tmp_path, {"y": cohort(200)["cd4"]}, engines, compare_models=False)
+    assert re.search(expected, reported(*study)[2])
+
+
+def test_too_small_a_basis_is_noticed(tmp_path, cohort, undrawn):
+    data = cohort()["cd4"]
+    data["value"] += np.sin(data["time"] / 35)
+    *_, text = reported(*fitted(tmp_path, {"y": data}, compare_models=False))
+    assert "Is the basis large enough? No" in text
+
+
+@pytest.mark.parametrize("markers", [1, 2])
+def test_a_scenario_like_the_study(tmp_path, cohort, markers):
+    tables = cohort(1500, markers=markers, r_e=0.6)
+    weekly = {name: table.assign(time=table["time"] / 7) for name, table in tables.items()}
+    keys = {"time": "time", "time_unit": "weeks", "min_age": 0}
+    study = fitted(tmp_path, weekly, outcome=keys, group="backbone", compare_models=False)
+    scenario = replicate.like_study(*study)
+    assert scenario.groups == ("AZT", "TDF")
+    assert scenario.cd4.sd_slope_per_year == pytest.approx(0.3, rel=0.1)
+    assert (scenario.cd4.gains[0], scenario.cd4.days[0]) == pytest.approx((0.77, 215), rel=0.15)
+    assert scenario.r_e == pytest.approx(0.6 * (markers - 1), abs=0.1)
+    again = simulate.draw(scenario, np.random.default_rng(1))
+    assert len(again) == markers
+    assert len(again["cd4"]) == pytest.approx(len(tables["cd4"]), rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        ({"methods": ["joint"]}, "needs two outcomes"),
+        ({"models": {"cd5": {}}}, "Did you mean 'cd4'"),
+        ({"models": {"cd4": {"covariates": ["age"]}}}, "list that under `covariates`"),
+        ({"joint": {"outcomes": ["cd4", "cd4"]}}, "two different outcomes"),
+    ],
+)
+def test_settings_that_contradict_each_other(keys, cause):
+    with pytest.raises(ValidationError, match=cause):
+        Settings.model_validate({"outcomes": {"cd4": {"file": "a.csv", "time": "t"}}, **keys})
