@@ -12,6 +12,7 @@ DESIGNS = {
     "untidy, adjusted": (NOISY | {"replicates": 2, "missing": 0.2, "sd_error": 0.3}, ("age",)),
     "three arms": (NOISY | {"paired": False, "arms": 3}, ()),
     "thousands": (NOISY | {"rate": 4000}, ()),
+    "wide spread": (NOISY | {"rate": 4000, "sd_baseline": 2.5, "sd_change": 2}, ()),
 }
 
 
@@ -49,6 +50,12 @@ def test_fits_on_a_boundary_agree(simulated, method):
 def test_integration_in_r_finds_the_same_maximum(simulated, method, paired):
     data = simulated(**NOISY | {"people": 6, "paired": paired})
     assert_agree(fit(data, method), fit(data, method, "r", estimator="integrate"))
+
+
+def test_survreg_finds_a_one_sided_limit_where_counts_vary_little(counted):
+    data = counted([1, 2, 0, 1, 1, 3, 1, 0] * 3, [0] * 12, paired=False)
+    ours, theirs = both(data, "C")
+    assert theirs["ratio"].conf_high == pytest.approx(ours["ratio"].conf_high, rel=0.01)
 
 
 @pytest.mark.parametrize("method", "CDE")

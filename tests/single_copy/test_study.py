@@ -112,6 +112,14 @@ def test_an_unpaired_study_opens_with_d_and_says_what_ran(simulated, reported):
     assert f"{significant(winsorised.estimate)} ({significant(winsorised.conf_low)}" in report.html
 
 
+def test_only_covariates_that_stayed_in_a_model_are_claimed(simulated, reported):
+    data = simulated(people=6, rate=20).assign(dose=5)
+    report = reported(data, covariates=["age", "dose", "sex"], methods=["A", "D"])
+    assert "adjusted for age and sex," in report.answer
+    assert "dose" not in report.methods
+    assert "a paired t-test" in report.methods
+
+
 def test_r_alone_gives_a_report(simulated, reported):
     report = reported(simulated(), ("r",), methods=["D"])
     assert "by Method D" in report.answer

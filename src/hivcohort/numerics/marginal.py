@@ -19,7 +19,7 @@ Block = Callable[[Floats], tuple[float, Floats]]
 NEWTON_STEPS = 100
 # How far, in squared posterior SDs, a rule's centre may be from the mode. Quadrature is hardly
 # affected, and a centre that stays put keeps differences of the gradient smooth.
-OFF_CENTRE = {"quadrature": 0.1, "large counts": 1e-14, "laplace": 1e-17}
+OFF_CENTRE = {"quadrature": 0.1, "exact": 1e-14}
 RULE_SIZES = (5, 7, 9, 12, 15, 19, 24, 32, 44, 60, 90)
 RESTARTS = 3
 LEFT_TO_GAIN = 1e-5

@@ -41,6 +41,7 @@ class PoissonLognormal:
     """By adaptive Gauss-Hermite quadrature. Rows are sorted by cluster; `side` is 0 or 1."""
 
     off_centre = OFF_CENTRE["quadrature"]
+    extra_steps = 0
 
     def __init__(
         self,
@@ -59,7 +60,7 @@ class PoissonLognormal:
         self.log_factorials = gammaln(counts + 1).sum()
         self.modes = np.zeros_like(self.totals)
         if self.totals.max() > LARGE_COUNT:
-            self.off_centre = OFF_CENTRE["large counts"]
+            self.off_centre = OFF_CENTRE["exact"]
 
     def __call__(self, parameters: Floats) -> tuple[float, Floats]:
         columns = self.design.shape[1]
@@ -87,13 +88,15 @@ class PoissonLognormal:
     def _find_modes(self, exposure: Floats, root: Floats) -> tuple[Floats, Floats]:
         """Move the standardised effects to their modes. Return the means and covariance there."""
         modes, squares = self.modes, (root[:, :, None] * root[:, None]).reshape(2, 4)
+        centred = 0
         for _ in range(NEWTON_STEPS):
             means = exposure * np.exp(modes @ root)
             rise = (self.totals - means) @ root - modes
             covariance = _inverse((means @ squares).reshape(-1, 2, 2) + IDENTITY)
             step = np.vecdot(covariance, rise[:, None])
             distance = np.abs(np.vecdot(step, rise)).max()
-            if distance < self.off_centre:
+            centred += distance < self.off_centre
+            if centred > self.extra_steps:
                 self.modes = modes
                 return means, covariance
             if not np.isfinite(distance):
@@ -136,7 +139,8 @@ class PoissonLognormal:
 class LaplaceLognormal(PoissonLognormal):
     """With one node, whose movement with the parameters then counts in the gradient."""
 
-    off_centre = OFF_CENTRE["laplace"]
+    off_centre = OFF_CENTRE["exact"]
+    extra_steps = 1  # its gradient errs by the count times any miss of the mode
 
     def _integrate(
         self, means: Floats, covariance: Floats, root: Floats

@@ -3,6 +3,8 @@
 The parameters are the coefficients, the family's spread and, if there is one, the intercept's SD.
 """
 
+from typing import Generic, TypeVar
+
 import numpy as np
 
 from hivcohort.numerics import Floats, Integers
@@ -12,6 +14,8 @@ from hivcohort.numerics.quadrature import LOG_ROOT_TWO_PI, gauss_hermite, poster
 from hivcohort.numerics.segments import Segments
 
 MOST_NODES = 150
+
+F = TypeVar("F", bound=Family)
 
 
 class Independent:
@@ -26,10 +30,11 @@ class Independent:
         return value.sum(), np.column_stack([self.design * slope[:, None], by_spread])
 
 
-class RandomIntercept[F: Family]:
+class RandomIntercept(Generic[F]):
     """By adaptive Gauss-Hermite quadrature. Rows are sorted by cluster."""
 
     off_centre = OFF_CENTRE["quadrature"]
+    extra_steps = 0
 
     def __init__(self, family: F, design: Floats, offset: Floats, cluster: Integers) -> None:
         self.family, self.design, self.offset = family, design, offset
@@ -52,13 +57,14 @@ class RandomIntercept[F: Family]:
 
     def _find_modes(self, fixed: Floats, spread: float, sd: float) -> Floats | None:
         """Move each standardised intercept to its posterior mode, and return the precision."""
-        modes = self.modes
+        modes, centred = self.modes, 0
         for _ in range(NEWTON_STEPS):
             slope, curvature = self.family.bend(fixed + (sd * modes)[self.cluster], spread)
             rise = sd * self._sum(slope) - modes
             precision = 1 + sd * sd * self._sum(curvature)
             step = rise / precision
-            if (step * rise).max() < self.off_centre:
+            centred += (step * rise).max() < self.off_centre
+            if centred > self.extra_steps:
                 self.modes = modes
                 return precision
             # On a log link, a long Newton step overshoots by about its own exponential.
@@ -93,7 +99,8 @@ class RandomIntercept[F: Family]:
 class LaplaceIntercept(RandomIntercept[NegativeBinomial]):
     """With one node, whose movement with the parameters then counts in the gradient."""
 
-    off_centre = OFF_CENTRE["laplace"]
+    off_centre = OFF_CENTRE["exact"]
+    extra_steps = 1  # its gradient errs by the count times any miss of the mode
 
     def _integrate(
         self, fixed: Floats, spread: float, sd: float, precision: Floats

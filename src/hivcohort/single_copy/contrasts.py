@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 from math import exp, inf, isnan, log, nan
 
 import numpy as np
@@ -166,6 +167,7 @@ def _one_sided(
         return Term("log_ratio", nan)
     empty, partner = (0, other) if 0 in ties else (other, 0)
 
+    @cache
     def deviance(log_ratio: float) -> float:
         held = samples.tied(ties | {empty: (partner, log_ratio)})
         try:
@@ -176,8 +178,12 @@ def _one_sided(
 
     one_copy = -log(samples.pooled_rates[partner] * samples.input[samples.condition == empty].sum())
     origin = one_copy - DEPTH
+    # The deviance is flat and then steep, so a secant would leap to where nothing can be fitted.
+    for reach in np.arange(DEPTH + 1, 3 * DEPTH, 2).tolist():
+        if deviance(origin + reach) > ONE_SIDED_CUTOFF:
+            break
     limit = origin + distance_to(
-        ONE_SIDED_CUTOFF, lambda distance: deviance(origin + distance), DEPTH + 1, 3 * DEPTH
+        ONE_SIDED_CUTOFF, lambda distance: deviance(origin + distance), reach, reach
     )
     p_value = exp(-deviance(0.0) / 2)
     if empty == other:

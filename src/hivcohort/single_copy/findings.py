@@ -67,6 +67,16 @@ class Findings:
             for other, label in enumerate(self.others, 1)
         }
 
+    def adjustment(self, fit: Fit) -> str:
+        """The covariates that stayed in the model, in words."""
+        names = [term.name for term in fit.terms]
+        kept = [
+            covariate
+            for covariate in self.settings.covariates
+            if any(name == covariate or name.startswith(f"{covariate}[") for name in names)
+        ]
+        return " and ".join(filter(None, [", ".join(kept[:-1]), *kept[-1:]]))
+
     def variant(self, fit: Fit, name: str) -> Fit | None:
         found = select(self.fits, method=fit.key.method, engine=fit.engine, variant=name)
         return found[0] if found else None

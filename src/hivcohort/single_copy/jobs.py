@@ -24,7 +24,7 @@ def run(method: Method, cohort: Cohort, settings: Settings, engine: Engine) -> l
     data = cohort.tables["copies"]
     samples = samples_of(data, settings.covariates)
     first, *others = [e for e in method.estimators(samples) if e.engine == engine]
-    fits = []
+    fits: list[Fit] = []
     whole = [e for e in others if _suits(e, samples)]
     if engine == "python" or _suits(first, samples):
         fits += _main_fits(method, samples, settings, first)

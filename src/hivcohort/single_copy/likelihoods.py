@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -9,10 +10,9 @@ from hivcohort import r
 from hivcohort.crosscheck import probe_maximum
 from hivcohort.errors import FitFailed
 from hivcohort.numerics import Floats
-from hivcohort.numerics.families import Family
 from hivcohort.numerics.marginal import Block, Solution, split
 from hivcohort.numerics.quadrature import LOG_ROOT_TWO_PI, gauss_hermite
-from hivcohort.numerics.random_intercept import Independent, RandomIntercept
+from hivcohort.numerics.random_intercept import F, Independent, RandomIntercept
 from hivcohort.single_copy.method import FLAT, Estimate, Spread
 from hivcohort.single_copy.samples import Samples
 
@@ -24,7 +24,7 @@ ROWS_IN_A_BLOCK = 2000
 NO_PERSON_EFFECT = "People differ no more than samples do, so the SD between people is zero."
 
 
-def person_intercepts[F: Family](
+def person_intercepts(
     samples: Samples,
     family: Callable[[Floats], F],
     rule: type[RandomIntercept[F]] = RandomIntercept,
@@ -48,7 +48,7 @@ def rough_fit(samples: Samples) -> tuple[Floats, float]:
     coefficients[1 : len(levels)] -= levels[0]
     variance = residuals @ residuals / len(residuals)
     noise = (expected / (expected + 1) ** 2).sum() / len(residuals)
-    return coefficients, max(variance - noise, variance / 4, 0.01) ** 0.5
+    return coefficients, max(float(variance - noise), float(variance / 4), 0.01) ** 0.5
 
 
 def converged(solution: Solution) -> Solution:
@@ -71,7 +71,7 @@ def from_solution(
     )
 
 
-def for_r(samples: Samples) -> dict[str, object]:
+def for_r(samples: Samples) -> dict[str, Any]:
     return {name: getattr(samples, name) for name in ("copies", "input", "design", "person")}
 
 

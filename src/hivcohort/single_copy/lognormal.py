@@ -133,8 +133,8 @@ def _python(rule: type[PoissonLognormal], samples: Samples) -> Estimate:
 
 def _glmmtmb(samples: Samples) -> Estimate:
     _require_two_each(samples)
-    given = likelihoods.for_r(samples) | {"side": samples.condition, "paired": samples.paired}
-    reply = r.call(SOURCE, "lognormal", **given)
+    given = likelihoods.for_r(samples)
+    reply = r.call(SOURCE, "lognormal", side=samples.condition, paired=samples.paired, **given)
     spread = _described(reply["covariance"], len(_basis(samples)))
     return _calibrated(samples, likelihoods.from_reply(samples, reply, spread))
 

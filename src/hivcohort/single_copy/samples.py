@@ -78,14 +78,14 @@ class Samples:
         return design
 
     @cached_property
-    def degrees_of_freedom(self) -> Integers:
+    def degrees_of_freedom(self) -> Floats:
         """For each column of the design. They count people, never samples."""
         same_person = self.person[1:] == self.person[:-1]
         within = same_person @ (self.design[1:] != self.design[:-1])
         compared = np.full(len(within), self.people)
         sizes = self.people_by_condition
         compared[: len(sizes)] = np.minimum(sizes, sizes[0])
-        return np.where(within, compared - 1, self.people - (len(within) - within.sum()))
+        return np.where(within, compared - 1.0, self.people - (len(within) - within.sum()))
 
     def only(self, rows: Flags) -> "Samples":
         """These rows, with the people, conditions and covariates that they still inform."""

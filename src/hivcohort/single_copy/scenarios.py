@@ -9,26 +9,26 @@ class Scenario(Keys):
     """The defaults are the paper's first scenario. Every SD is on the natural log scale."""
 
     # People in all if paired, and in each condition if not.
-    people: int = Field(12, ge=2, le=1_000_000)
+    people: int = Field(default=12, ge=2, le=1_000_000)
     paired: bool = True
     # The typical person's copies per million cells in the reference condition.
-    rate: float = Field(3.0, gt=0, le=1e9)
-    sd_baseline: float = Field(0.75, ge=0, le=10)
+    rate: float = Field(default=3.0, gt=0, le=1e9)
+    sd_baseline: float = Field(default=0.75, ge=0, le=10)
     # The typical person's rate in the other condition, over that in the reference.
-    ratio: float = Field(0.25, gt=0, le=1e6)
-    sd_change: float = Field(0.75, ge=0, le=10)
+    ratio: float = Field(default=0.25, gt=0, le=1e6)
+    sd_change: float = Field(default=0.75, ge=0, le=10)
     # Between a person's baseline and their change.
-    correlation: float = Field(0.0, ge=-1, le=1)
+    correlation: float = Field(default=0.0, ge=-1, le=1)
     # Noise in the true rate from one sample to the next.
-    sd_sample: float = Field(0.0, ge=0, le=10)
+    sd_sample: float = Field(default=0.0, ge=0, le=10)
     # Cells in a sample: uniform, within this share of `input` on either side.
-    input: float = Field(1e6, gt=0, le=1e12)
-    input_spread: float = Field(0.0, ge=0, lt=1)
+    input: float = Field(default=1e6, gt=0, le=1e12)
+    input_spread: float = Field(default=0.0, ge=0, lt=1)
     # Measurement error in counts above zero, which makes them non-integer.
-    sd_error: float = Field(0.0, ge=0, le=10)
-    replicates: int = Field(1, ge=1, le=1000)
+    sd_error: float = Field(default=0.0, ge=0, le=10)
+    replicates: int = Field(default=1, ge=1, le=1000)
     # The chance that a person has no sample in the other condition.
-    missing: float = Field(0.0, ge=0, lt=1)
+    missing: float = Field(default=0.0, ge=0, lt=1)
 
     def without_effect(self) -> "Scenario":
         """The null scenario: nobody changes."""

@@ -33,10 +33,10 @@ def clash(covariates: Iterable[str]) -> str:
 
 
 class Settings(Inputs):
-    methods: tuple[Letter, ...] = Field(tuple(TASKS), min_length=1)
+    methods: tuple[Letter, ...] = Field(default=tuple(TASKS), min_length=1)
     headline: Letter | None = None
     # A sensitivity analysis lowers this many of each condition's highest rates to the next.
-    winsorise: int = Field(0, ge=0)
+    winsorise: int = Field(default=0, ge=0)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

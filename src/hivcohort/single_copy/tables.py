@@ -71,11 +71,12 @@ def methods(found: Findings, checks: pd.DataFrame) -> pd.DataFrame:
             found.estimand(letter).capitalize(),
             f"{fit.n_people:,}",
             formats.words(fit.status),
-            formats.words(verdict(checks, fit)) if len(checks) else "not run",
+            formats.words(verdict(checks, fit)),
         )
         for letter, fit in found.main.items()
     ]
-    return pd.DataFrame(rows, columns=["Method", "A ratio of", "People", "Fit", "R"])
+    table = pd.DataFrame(rows, columns=["Method", "A ratio of", "People", "Fit", "R"])
+    return table if len(checks) else table.drop(columns="R")
 
 
 def side_by_side(found: Findings) -> pd.DataFrame:
