@@ -1,6 +1,7 @@
 ENV := $(CURDIR)/.conda
 PIP := .conda/bin/python -m pip install --quiet --root-user-action ignore
 CORES ?= 2
+PAPERS ?= setpoint single-copy trajectories
 export PATH := $(ENV)/bin:$(PATH)
 
 PINS := $(wildcard envs/pins-$(shell uname -s)-$(shell uname -m).yaml)
@@ -26,7 +27,9 @@ test-cluster: env
 	tests/cluster/one-node-slurm .conda/bin/pytest tests/cluster
 
 reproduce: env
-	.conda/bin/hivcohort run docs/papers/study.yaml --output results/papers --cores $(CORES)
+	for paper in $(PAPERS); do \
+	  .conda/bin/hivcohort run docs/papers/$$paper.yaml --output results/papers/$$paper --cores $(CORES) || exit; \
+	done
 
 lint: env
 	.conda/bin/ruff check .

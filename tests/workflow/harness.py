@@ -76,7 +76,7 @@ def wait_for(found, process):
     """What `found` returns once it finds something, while the process is still running."""
     while not (result := found()):
         assert process.poll() is None, process.communicate()[0]
-        time.sleep(0.02)
+        time.sleep(0.05)
     return result
 
 

@@ -12,6 +12,7 @@ import pytest
 from workflow.harness import (
     DATA,
     HIVCOHORT,
+    ROOT,
     SETPOINT,
     SIMULATION,
     SNAKEMAKE,
@@ -148,19 +149,8 @@ def test_a_killed_r_worker_changes_nothing(checkout, tmp_path):
 
 def test_the_workflow_is_a_module_of_another(checkout, finished, tmp_path):
     write_study(tmp_path / "hiv", setpoint=SETPOINT)
-    (tmp_path / "Snakefile").write_text(f"""
-module hivcohort:
-    snakefile: "{checkout.folder}/workflow/Snakefile"
-    config: {{"study": "hiv/study.yaml", "output": "out"}}
-
-use rule * from hivcohort as hivcohort_*
-
-rule mine:
-    default_target: True
-    input: "out/estimates.csv", rules.hivcohort_all.input
-    output: "copy.csv"
-    shell: "cp out/estimates.csv copy.csv"
-""")
+    page = (ROOT / "docs/workflow.md").read_text(encoding="utf-8")
+    (tmp_path / "Snakefile").write_text(page.split("```snakemake")[1].split("```")[0])
     checkout.call(SNAKEMAKE, "--cores", "2", cwd=tmp_path)
     assert (tmp_path / "copy.csv").read_bytes() == (finished / "estimates.csv").read_bytes()
 
