@@ -17,24 +17,29 @@ STAYED, TREATED, LOST, LEFT = "Stayed", "Left for ART", "Left otherwise", "Left 
 def leavers(cohort: Cohort, settings: Settings) -> pd.DataFrame | None:
     """None if a group would be small enough to be masked in Table 1."""
     data = cohort.tables[OUTCOME]
-    early = data[data["time"] < settings.cutoff]
-    if early["time"].nunique() == 0:
-        return None
-    # Loads fall steeply at first, so each is taken against the cohort's mean on its own day.
-    curve = np.interp(early["time"], *smooth(early["time"].to_numpy(), early["value"].to_numpy()))
     people = data.groupby("id", observed=True).agg(
         first_day=("time", "min"), last_day=("time", "max"), first=("value", "first")
     )
-    people["excess"] = (early["value"] - curve).groupby(early["id"], observed=True).mean()
+    stayed = people["last_day"] >= settings.cutoff
+    people["excess"] = _excess(data[data["time"] < settings.cutoff], people.index[stayed])
     for_art = cohort.people.set_index("id")["left_for_art"].reindex(people.index)
     reasons = [np.where(for_art.fillna(False), TREATED, LOST)] if for_art.notna().any() else []
     for reason in (*reasons, LEFT):
-        group = pd.Series(np.where(people["last_day"] >= settings.cutoff, STAYED, reason))
+        group = pd.Series(np.where(stayed, STAYED, reason))
         sizes = group.value_counts()
         masked = too_small(sizes.to_numpy(), max(settings.mask_below, 2))
         if len(sizes) > 1 and STAYED in sizes and not masked.any():
             return _table(dict(iter(people.groupby(group.to_numpy()))))
     return None
+
+
+def _excess(early: pd.DataFrame, stayers: pd.Index) -> pd.Series | float:
+    """Loads fall steeply at first, so each is taken against the stayers' mean on its own day."""
+    time, value = early.loc[early["id"].isin(stayers), ["time", "value"]].to_numpy().T
+    if not len(time):
+        return np.nan
+    excess = early["value"] - np.interp(early["time"], *smooth(time, value))
+    return excess.groupby(early["id"], observed=True).mean()
 
 
 def _table(groups: dict[str, pd.DataFrame]) -> pd.DataFrame:

@@ -1,0 +1,99 @@
+"""The report is built whatever the fits found, and says what they found."""
+
+import html
+import re
+from importlib import import_module
+
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+from setpoint_cohorts import cohort
+
+from hivcohort.config import load_study
+from hivcohort.pipeline.sections import analysis_section
+from hivcohort.report.section import render
+from hivcohort.setpoint.prepare import prepare
+
+DATA = cohort(people=24, difference=-0.6)
+
+
+def report(folder, data, engines=("python",), **keys):
+    """The section, its text and its figures."""
+    data.to_csv(folder / "loads.csv", index=False)
+    source = {"file": "loads.csv", "time": "time", "scale": "log10"}
+    (study := folder / "study.yaml").write_text(
+        yaml.safe_dump({"setpoint": {"data": source} | keys})
+    )
+    settings = load_study(study).setpoint
+    clean = prepare(settings)
+    fits = [
+        fit
+        for task in settings.tasks()
+        for engine in sorted(set(engines) & set(task.engines))
+        for fit in import_module(task.module).run(clean, settings, engine)
+    ]
+    pd.to_pickle(clean, folder / "cohort.pickle")
+    pd.to_pickle(fits, folder / "fits.pickle")
+    section = analysis_section(
+        study, "setpoint", folder / "cohort.pickle", [folder / "fits.pickle"]
+    )
+    parts, figures = render(section, "setpoint")
+    words = html.unescape(re.sub("<[^>]*>", "", parts["answer"] + parts["body"])).split()
+    assert not {"nan", "None", "inf"} & {word.strip("(),.%") for word in words}
+    return section, " ".join(words), figures
+
+
+def test_a_censored_adjusted_trial_has_every_part(tmp_path):
+    data = DATA.assign(
+        value=np.where(DATA["value"] < 3, "<3", DATA["value"].round(3).astype(str)),
+        age=20 + DATA["id"] % 7,
+    )
+    plan = {"days": [28, 84, 168], "runs": 10, "people": 15}
+    section, text, figures = report(tmp_path, data, group="arm", covariates=["age"], design=plan)
+    assert set(figures) == {
+        *("methods", "profiles", "contrasts", "change_points"),
+        *("sensitivity", "predictive", "individuals", "residuals"),
+    }
+    assert f"{section.context['main']['D']['setpoint'].estimate:.2f} log10 copies/mL" in text
+    for phrase in (
+        *("adjusted difference of treated from control", "crude", "Half the limit substituted"),
+        *("Cut-off day 90", "Random slope", "entered by their censored likelihood"),
+        "10 simulated studies of 15 people",
+    ):
+        assert phrase in text
+    assert len(section.restricted["people"]) == 24
+
+
+def test_with_r_alone_the_papers_fit_is_quoted(tmp_path):
+    _, text, _ = report(tmp_path, DATA, engines=("r",), sensitivity=False)
+    assert "As in the paper, it was fitted by nlme" in text
+
+
+@pytest.mark.parametrize(
+    ("data", "phrase"),
+    [
+        (DATA[DATA["id"] == 0], "No method could estimate"),
+        (DATA.assign(value=4), "No method could estimate"),
+        (DATA[DATA["time"] == 168], "by Method A"),
+        (DATA[DATA["time"] < 120], "Method B gave no estimate. Nobody has a value from day 120"),
+        (DATA[DATA["time"] > 160], "by Method B"),
+    ],
+    ids=["one person", "constant", "one value each", "nobody stays", "only late values"],
+)
+def test_a_method_that_fails_does_not_lose_the_others(tmp_path, data, phrase):
+    assert phrase in report(tmp_path, data)[1]
+
+
+@pytest.mark.parametrize(("leaving", "shown"), [(4, False), (8, True)])
+def test_those_who_left_are_compared_unless_they_are_too_few(tmp_path, leaving, shown):
+    highest = DATA.groupby("id")["value"].mean().nlargest(leaving).index
+    data = DATA[~DATA["id"].isin(highest) | (DATA["time"] < 100)]
+    table = report(tmp_path, data, methods=["A"])[0].context["leavers"]
+    assert (table is not None) == shown
+    if shown:
+        column = table.set_index("")["Left early"]
+        early = data[data["time"] < 100].groupby("id")["value"].mean()
+        gap = early[highest].mean() - early.drop(highest).mean()
+        found = float(column["Early load, against those who stayed"].split()[0])
+        assert column["People"] == "8" and found == pytest.approx(gap, abs=0.1)
