@@ -74,9 +74,11 @@ def _joint(tables: dict[str, pd.DataFrame]) -> Iterator[Race]:
     models = dict.fromkeys(tables, JointModel().of(Model(covariates=COVARIATES)))
     markers = [Series.of(table, GROUP) for table in tables.values()]
     stack = joint.stacked(markers, joint.JointQuestion(models, GROUP))
-    tmb = r.call(PEERS, "with_glmmTMB", **joint_r.columns(stack))
+    columns, sizes = joint_r.columns(stack)
+    tmb = r.call(PEERS, "with_glmmTMB", **columns)
+    rescaling = stack.log_jacobian - np.log(sizes).sum()
     _check("lme", lme.log_likelihood, found.log_likelihood)
-    _check("glmmTMB", tmb.number("log_likelihood") + stack.log_jacobian, found.log_likelihood)
+    _check("glmmTMB", tmb.number("log_likelihood") + rescaling, found.log_likelihood)
     task = f"Joint model, {found.n_people:,} people"
     yield Race(task, ours, "glmmTMB", tmb.seconds, 20)
     yield Race(task, ours, "lme", lme.seconds, 20)

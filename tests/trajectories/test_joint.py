@@ -141,6 +141,19 @@ def test_data_that_give_no_correlation_of_slopes(cohort, change, status, cause):
     assert cause in " ".join(fit.messages)
 
 
+def test_a_group_that_lacks_one_marker(cohort, assert_agree):
+    tables = cohort(60, seed=2)
+    tables["cd4"] = tables["cd4"].query("regimen != 'AZT/EFV'")
+    assert_agree(*(trajectories.fit_joint(tables, "regimen", engine=e) for e in ("python", "r")))
+
+
+def test_a_person_has_one_group(cohort):
+    tables = cohort()
+    tables["cd4"]["sex"] = tables["cd4"]["id"].map(lambda n: ("female", "male")[n % 2])
+    with pytest.raises(InputError, match="one group for one marker"):
+        trajectories.fit_joint(tables, "sex")
+
+
 def test_two_markers_are_needed(cohort):
     with pytest.raises(InputError, match="two markers"):
         trajectories.fit_joint(cohort()["cd4"])

@@ -113,7 +113,7 @@ def _complete(blank: Fit, markers: Sequence[Series], question: JointQuestion) ->
         terms=(*terms, *_fixed_terms(stack, solution, landmarks)),
         log_likelihood=solution.log_likelihood + stack.log_jacobian,
         n_people=stack.people,
-        n_observations=len(stack.is_second),
+        n_observations=sum(stack.counts),
         messages=(
             *(f"{name}: {text}" for name, p in stack.markers.items() for text in p.messages),
             *solution.messages,

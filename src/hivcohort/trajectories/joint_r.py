@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -16,21 +17,25 @@ STEP = 1e-6
 NO_INTERVALS = "R's information on the variances is singular, so it gives no intervals for them."
 
 
-def columns(stack: Stack) -> dict[str, object]:
-    rows = stack.rows
+def columns(stack: Stack) -> tuple[dict[str, Any], Floats]:
+    """And what each column of X was divided by, since R's optimisers need them of one size."""
+    parts = stack.parts
+    fixed = np.vstack([part.fixed @ np.eye(len(stack.units))[part.coefficients] for part in parts])
+    sizes = np.sqrt((fixed**2).mean(axis=0))
+    roles = np.concatenate([np.asarray(part.context) for part in parts])
     return {
-        "y": rows.response,
-        "X": rows.fixed,
-        "Z": rows.random,
-        "id": rows.person,
-        "visit": np.cumsum(rows.context != Role.SECOND_OF_PAIR),
-        "marker": 1 + stack.is_second,
-    }
+        "y": np.concatenate([part.response for part in parts]),
+        "X": fixed / sizes,
+        "Z": np.vstack([part.random for part in parts]),
+        "id": np.concatenate([part.person for part in parts]),
+        "visit": np.cumsum(roles != Role.SECOND_OF_PAIR),
+        "marker": 1 + roles % 2,
+    }, sizes
 
 
 def solve(stack: Stack) -> JointSolution:
-    paired, limit = bool(stack.pairs), time_limit(len(stack.is_second))
-    reply = r.call(SOURCE, "joint_model", time_limit=limit, paired=paired, **columns(stack))
+    paired, limit, (data, sizes) = bool(stack.pairs), time_limit(sum(stack.counts)), columns(stack)
+    reply = r.call(SOURCE, "joint_model", time_limit=limit, paired=paired, **data)
     sds, link = reply["residual_sds"], reply.number("residual_correlation")
     spread = Spread(
         reply["effect_covariance"], np.outer(sds, sds) * np.array([[1, link], [link, 1]])
@@ -46,11 +51,11 @@ def solve(stack: Stack) -> JointSolution:
         return np.sqrt((slopes * (covariance @ slopes)).sum(axis=0))
 
     return JointSolution(
-        reply["coefficients"],
-        reply["covariance"],
+        reply["coefficients"] / sizes,
+        reply["covariance"] / np.outer(sizes, sizes),
         spread,
         standard_errors,
-        reply.number("log_likelihood"),
+        reply.number("log_likelihood") - float(np.log(sizes).sum()),
         (*cautions(reply), *([NO_INTERVALS] if covariance is None else [])),
         reply.seconds,
     )

@@ -1,7 +1,7 @@
 """Two markers as the rows of one model: what either engine is asked, and what it gives back."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import nan
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import block_diag
 
-from hivcohort.errors import FitFailed, NotEstimable
+from hivcohort.errors import FitFailed, InputError, NotEstimable
 from hivcohort.numerics import Floats, Integers
 from hivcohort.numerics.mixed_model.residuals import Paired, Role
 from hivcohort.numerics.mixed_model.result import Components
@@ -42,49 +42,66 @@ class JointSolution:
 
 
 class Stack:
-    """Each response and column is scaled to a size of 1, since R's optimisers need that."""
+    """The first marker's coefficients, then the second's. Each is modelled in its own SDs."""
 
     def __init__(self, markers: Mapping[str, Problem], pair_within: float) -> None:
         self.markers = markers
-        first, second = problems = list(markers.values())
+        problems = list(markers.values())
         for name, problem in markers.items():
             if not problem.effects.count:
                 raise NotEstimable(f"Nobody has more than one value of {name}.")
             if not np.ptp(problem.series.value):
                 raise NotEstimable(f"Every value of {name} is the same.")
         person = pd.factorize(pd.concat([p.series.table["id"] for p in problems]))[0]
-        time = np.concatenate([p.series.time for p in problems])
-        is_second = np.arange(len(time)) >= len(first.series.time)
         self.people = int(person.max()) + 1
-        self.shared = first.series.people + second.series.people - self.people
+        self.shared = sum(p.series.people for p in problems) - self.people
         if self.shared < FEWEST_SHARED:
             raise NotEstimable(
                 f"Fewer than {FEWEST_SHARED} people have both markers. Are their ids written alike?"
             )
-        order, roles = visits(person, time, is_second, pair_within)
-        self.pairs = int(np.count_nonzero(roles == Role.FIRST_OF_PAIR))
-        if self.pairs < FEWEST_PAIRS:
-            self.pairs, roles = 0, is_second[order].astype(np.intp)
-        self.is_second = is_second[order]
         self.sds = np.array([p.series.value.std() for p in problems])
-        response = np.concatenate([p.series.value - p.level for p in problems])[order]
-        fixed = _diagonal([p.mean.matrix() for p in problems], order)
-        self.sizes = np.sqrt(np.einsum("ij,ij->j", fixed, fixed) / len(order))
-        fixed /= self.sizes
-        random = _diagonal([p.effects.columns for p in problems], order)
-        response /= np.where(self.is_second, *self.sds[::-1])
-        self.rows = Rows(response, fixed, random, person[order], context=roles)
+        self.counts = [len(p.series.time) for p in problems]
+        # What turns each coefficient into one in its marker's units.
+        self.units = np.repeat(self.sds, [p.mean.size for p in problems])
+        owners = np.split(person, self.counts[:1])
+        groups = dict.fromkeys(group for p in problems for group in p.series.groups)
+        self.parts = [self._part(group, owners, pair_within) for group in groups]
+        if sum(len(part.edges) - 1 for part in self.parts) > self.people:
+            raise InputError(
+                "Some people are in one group for one marker, and another for the other."
+            )
+        self.pairs = sum(int(np.sum(part.context == Role.FIRST_OF_PAIR)) for part in self.parts)
+        if self.pairs < FEWEST_PAIRS:
+            self.pairs = 0
+            self.parts = [
+                replace(part, context=np.asarray(part.context) % 2) for part in self.parts
+            ]
 
-    @property
-    def units(self) -> Floats:
-        """What turns each standard coefficient into that of its marker's own column."""
-        return np.repeat(self.sds, [p.mean.size for p in self.markers.values()]) / self.sizes
+    def _part(self, group: str, owners: list[Integers], pair_within: float) -> Rows:
+        """One group's rows of both markers, with only the columns that it uses."""
+        blocks, offset = [], 0
+        for problem, owner, sd in zip(self.markers.values(), owners, self.sds, strict=True):
+            series, mean = problem.series, problem.mean
+            rows, fixed, used = slice(0), np.empty((0, 0)), np.empty(0, np.intp)
+            if group in series.groups:
+                code = series.groups.index(group)
+                rows, fixed = series.rows_of_groups[code], mean.observed(code)
+                used = offset + mean.coefficients(code)
+            response = (series.value[rows] - problem.level) / sd
+            random = problem.effects.columns[rows]
+            blocks.append((fixed, random, response, owner[rows], series.time[rows], used))
+            offset += mean.size
+        fixed_blocks, random_blocks, *vectors = zip(*blocks, strict=True)
+        response, person, time, used = map(np.concatenate, vectors)
+        is_second = np.arange(len(time)) >= len(random_blocks[0])
+        order, roles = visits(person, time, is_second, pair_within)
+        fixed, random = (block_diag(*each)[order] for each in (fixed_blocks, random_blocks))
+        return Rows(response[order], fixed, random, person[order], used, roles)
 
     @property
     def log_jacobian(self) -> float:
         """What turns the restricted log-likelihood into that of the values as they were given."""
-        rows = [len(problem.series.time) for problem in self.markers.values()]
-        return float(np.log(self.units).sum() - np.log(self.sds) @ rows)
+        return float(np.log(self.units).sum() - np.log(self.sds) @ self.counts)
 
     def plain(self, spread: Spread) -> Spread:
         """In the markers' own units, with intercepts at time 0 and slopes per unit of time."""
@@ -97,19 +114,8 @@ class Stack:
         )
 
 
-def _diagonal(blocks: list[Floats], order: Integers) -> Floats:
-    """The block-diagonal matrix with its rows in this order, made without a second copy."""
-    first, second = blocks
-    place = np.empty_like(order)
-    place[order] = np.arange(len(order))
-    matrix = np.zeros((len(order), first.shape[1] + second.shape[1]))
-    matrix[place[: len(first)], : first.shape[1]] = first
-    matrix[place[len(first) :], first.shape[1] :] = second
-    return matrix
-
-
 def solve(stack: Stack) -> JointSolution:
-    found = fit_mixed_model([stack.rows], residuals=Paired())
+    found = fit_mixed_model(stack.parts, residuals=Paired())
     if not found.converged:
         raise FitFailed(STALLED)
     return JointSolution(
