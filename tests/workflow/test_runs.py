@@ -121,6 +121,12 @@ def test_new_data_are_refitted_and_a_removed_simulation_goes(checkout, finished,
     assert "Simulations" not in (results / "report.html").read_text()
 
 
+def test_the_scheduler_wakes_only_when_a_job_ends(checkout, tmp_path):
+    study = write_study(tmp_path, simulations={"small": SIMULATION | {"batch_size": 2}})
+    printed = checkout.run(study, "--cores", "1", "--", "--verbose", "--until", "simulate")
+    assert 0 < printed.count("Ready jobs:") <= printed.count("Finished jobid:")
+
+
 def test_a_killed_r_worker_changes_nothing(checkout, tmp_path):
     keys = SIMULATION | {"engines": ["r"], "methods": ["B"], "runs": 30, "batch_size": 30}
     study = write_study(tmp_path, simulations={"one": keys, "two": keys | {"batch_size": 15}})

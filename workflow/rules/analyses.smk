@@ -11,7 +11,7 @@ rule clean:
         tables=directory(RESTRICTED / "clean/{analysis}"),
     log:
         LOGS / "{analysis}/clean.log",
-    priority: 2
+    priority: 3
     conda:
         "../../envs/environment.yaml"
     resources:
@@ -31,7 +31,7 @@ rule fit:
         fits=WORK / "{analysis}/{task}.{engine}.pickle",
     log:
         LOGS / "{analysis}/{task}.{engine}.log",
-    priority: 1
+    priority: longest_first
     conda:
         "../../envs/environment.yaml"
     resources:

@@ -52,6 +52,16 @@ def plan():
     return jobs
 
 
+def drop_default_rate_limit():
+    """Under a limit, each job that ends leaves a timer that wakes the scheduler every second.
+
+    That costs time quadratic in the jobs, and a second at the end. No option turns it off.
+    """
+    limit = getattr(workflow.scheduler, "job_rate_limiter", None)
+    if limit and (limit.max_jobs, limit.timespan) == (100, 1):
+        workflow.scheduler.job_rate_limiter = None
+
+
 def fingerprint(job):
     """An input function for the fingerprint of `job`, whose name may hold wildcards."""
 
@@ -111,6 +121,11 @@ def section_files(_):
 def section_folders(_):
     folders = [OUTPUT / kind / name for name in plan().sections for kind in ("figures", "tables")]
     return [*folders, *(RESTRICTED / "clean" / name for name in plan().analyses)]
+
+
+def longest_first(wildcards):
+    """So that no core waits for a late fit in R."""
+    return 2 if wildcards.engine == "r" else 1
 
 
 # What a job asks of a cluster grows with its input, and doubles on each retry.

@@ -7,7 +7,7 @@
 rule fingerprint:
     output:
         touch(WORK / "fingerprints/{job}/{digest}"),
-    priority: 3
+    priority: 4
     localrule: True
     message:
         "Planning"

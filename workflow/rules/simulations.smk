@@ -27,6 +27,7 @@ rule simulate:
         runs=WORK / "simulations/{series}.{engine}.{first}-{last}.pickle",
     log:
         LOGS / "simulations/{series}.{engine}.{first}-{last}.log",
+    priority: longest_first
     conda:
         "../../envs/environment.yaml"
     resources:
