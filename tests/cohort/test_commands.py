@@ -2,15 +2,20 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from cohort.desk import assert_names
 from typer.testing import CliRunner
 
 from hivcohort.cli import app
+from hivcohort.config import load_study
 from hivcohort.example.exports import write_exports
+
+MANUAL = Path(__file__).parents[2] / "docs/data.md"
 
 
 def hivcohort(*arguments):
@@ -89,3 +94,10 @@ def test_check_prints_any_label_in_any_locale_and_loads_no_model(desk):
     )
     assert_names(done.stdout, "[red]é", "[/b]:x:")
     assert not [name for name in ("scipy", "matplotlib", "rpy2") if f" {name}\n" in done.stderr]
+
+
+@pytest.mark.parametrize(
+    "example", re.findall(r"```yaml\n(.*?)```", MANUAL.read_text("utf-8"), re.DOTALL)
+)
+def test_the_manuals_examples_are_valid(desk, example):
+    assert load_study(desk.folder / desk.file("study.yaml", example)).analyses

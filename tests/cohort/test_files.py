@@ -177,6 +177,14 @@ def test_a_file_that_is_not_what_it_claims_is_named(desk, kind):
     assert f".{kind} file" in refusal(read, desk, f"a.{kind}", text())
 
 
+def test_a_library_that_panics_gives_a_message(desk, monkeypatch):
+    def panic(*_):
+        raise BaseException("range end index out of range")
+
+    monkeypatch.setattr(formats, "_workbook", panic)
+    assert "Cannot read a.xls" in refusal(read, desk, "a.xls", text())
+
+
 def test_columns_that_are_not_wanted_may_hold_anything(desk):
     rows = pd.DataFrame({"id": ["p"], "time": 20, "value": 900, "tags": [["a", "b"]]})
     data = {"file": desk.file("a.parquet", rows.to_parquet()), "time": "time", "same_day": "keep"}

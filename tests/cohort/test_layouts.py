@@ -44,7 +44,7 @@ def test_hicdep_viral_load_codes(desk):
 
 
 @pytest.mark.parametrize("heading", ["SEX", "GENDER", "sex"])
-@pytest.mark.parametrize("spelling", ["{}", "{}.0", "{}.00E+00"])
+@pytest.mark.parametrize("spelling", ["{}", "{}.0", "{}.00E+00", "{}e+00"])
 def test_sex_codes(desk, heading, spelling):
     codes = [*map(spelling.format, (1, 2, 9)), "NA"]
     basics = pd.DataFrame({"PATIENT": list("abcd"), "SEROCO_D": "2011-01-01", heading: codes})

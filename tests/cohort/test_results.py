@@ -89,7 +89,7 @@ def test_unknown_strings_come_as_a_frequency_table_and_can_be_mapped(desk):
     assert copies(desk.loads(cells, keys)) == [500, 40, 40]
 
 
-@pytest.mark.parametrize("cell", ["5 to 10", "12abc", "10⁵", "1.2.3", "1e999", "12 34", "500?"])
+@pytest.mark.parametrize("cell", ["5 to 10", "12abc", "10⁵", "1.2.3", "1e308", "12 34", "500?"])
 def test_digits_are_never_picked_out_of_other_text(desk, cell):
     assert_names(refusal(desk.loads, results("500", cell)), "row 3", cell)
 
@@ -130,10 +130,11 @@ def test_a_negative_load_needs_the_key(desk):
     assert "negative_is_below" in refusal(desk.loads, results(500, -50))
 
 
-def test_a_value_that_may_be_a_code_is_queried(desk):
-    cohort = desk.loads(results(750_001))
+@pytest.mark.parametrize(("cell", "query"), [(750_001, "the upper limit"), (99_999_999, "a code")])
+def test_a_value_that_may_be_a_code_is_queried(desk, cell, query):
+    cohort = desk.loads(results(cell))
     assert table(cohort)["censored"].tolist() == [0]
-    assert "above the upper limit" in queries(cohort)[0][1]
+    assert query in queries(cohort)[0][1]
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,10 @@ def test_ids_that_differ_in_case_are_one_person_unless_told(desk):
     assert table(desk.loads(rows, case_sensitive_ids=True))["id"].nunique() == 2
 
 
+def test_ids_that_a_spreadsheet_rounded_are_not_merged(desk):
+    assert "lost digits" in refusal(desk.loads, results(900, 800, id="1.23457E+11"))
+
+
 def test_labels_merge_across_case_and_sort_as_people_count(desk):
     rows = people(arm=["Week 10", "week 2", "Week 2", "Week 2.", "Week 2", "#N/A"])
     arm = table(desk.loads(rows, group="arm"))["arm"]

@@ -113,11 +113,11 @@ def tidied(texts: pd.Index) -> pd.Index:
 def folded(texts: pd.Index) -> pd.Index:
     """For comparing: in lower case, with no full stop, and with 2.0 and 2.00E+00 as 2."""
     texts = texts.str.lower()
-    marked = texts.str.contains(r"[.,]")
+    marked = texts.str.contains(r"[.,+]")
     if not marked.any():
         return texts
     plain = replaced(texts[marked], r"([^.])\.$", r"\1")
-    scientific = plain.str.fullmatch(r"-?\d\.\d+e[+-]\d\d?")
+    scientific = plain.str.fullmatch(r"-?\d(?:\.\d*)?e[+-]\d\d?")
     plain = patched(plain, scientific, as_texts(str(float(text)) for text in plain[scientific]))
     plain = replaced(plain, r"^(-?\d+)(?:\.0+|,00?|(\.\d*[1-9])0+)$", r"\1\2")
     return patched(texts, marked, plain)

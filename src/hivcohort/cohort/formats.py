@@ -75,9 +75,10 @@ def read_grid(source: Table, key: str, score: Score) -> Grid:
             f"{file.name} is not text in {source.encoding}. Set `{key}.encoding`: Excel on Windows "
             "saves CSV as windows-1252, and Unicode text as utf-16."
         ) from None
-    except InputError:
+    except (InputError, KeyboardInterrupt, SystemExit, MemoryError):
         raise
-    except Exception as error:  # each library has errors of its own for a damaged file
+    # Each library has errors of its own for a damaged file, and Rust's is not an `Exception`.
+    except BaseException as error:
         raise InputError(f"Cannot read {file.name} as a {kind} file: {error}") from None
 
 

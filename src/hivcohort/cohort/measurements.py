@@ -58,7 +58,9 @@ def read_measurements(sheet: Sheet) -> pd.DataFrame:
         np.isnan(value), np.select([side < 0, side > 0], [lower, upper], np.nan), value
     )
     if converted := np.count_nonzero(np.isfinite(value) & (units.factor != 1)):
-        sheet.audit.notes.append(f"{source.name}: {converted:,} converted from another unit.")
+        sheet.audit.notes.append(
+            f"{source.name}: results in another unit ({converted:,} in all) were converted."
+        )
     limit = np.where(side == 0, lower, value)
     return pd.DataFrame({"value": value, "censored": side.astype(np.int8), "limit": limit})
 
@@ -111,6 +113,7 @@ def _query_doubtful(sheet: Sheet, copies: Floats, lower: Floats) -> None:
     questions = {
         "Does this mean above the upper limit?": np.isin(copies - 1, UPPER_LIMITS),
         "Does this mean below the limit, which it equals?": copies == lower,
+        "Is this a code?": np.isin(copies + 1, 10.0 ** np.arange(7, 11)),
         "Is a viral load this high right?": copies > 10.0**HIGHEST_LOG10,
     }
     for question, rows in questions.items():

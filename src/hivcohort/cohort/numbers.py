@@ -11,6 +11,8 @@ from hivcohort.numerics import Floats
 
 # D is the decimal mark, and T the other mark, which may group the thousands.
 NUMBER = r"[+-]?(?:(?:\d+D?\d*|D\d+)(?:[eE][+-]?\d+)?|[1-9]\d{0,2}(?:[T ']\d{3})+(?:D\d*)?)"
+# Beyond this, sums of squares would overflow.
+LARGEST = 1e100
 MISSING_CODES = (-99, -888, -999, -9999, 999, 9999, 99999)
 REMEDY = "Correct it, map it under `{key}.recode`, or list it under `{key}.missing`."
 
@@ -69,4 +71,4 @@ def _read(texts: pd.Index, decimal: str, thousands: str) -> Floats:
     digits = replaced(texts[fits], f"^[+]|[{thousands} ']", "").str.replace(",", ".")
     values = np.full(len(texts), np.nan)
     values[fits] = pc.cast(pa.array(digits), pa.float64())
-    return np.where(np.isinf(values), np.nan, values)
+    return np.where(np.abs(values) > LARGEST, np.nan, values)

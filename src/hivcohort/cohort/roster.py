@@ -28,6 +28,7 @@ def enrol(sheets: dict[str, Sheet], case_sensitive: bool) -> tuple[pd.Index, dic
         sheets.items(), np.split(cells.spread(codes), ends), strict=False
     ):
         enrolled[name] = replace(sheet, person=person[rows])
+        _refuse_rounded(sheet)
         sheet.query(sheet.source.id, respelled[rows], "Taken as the id that differs only in case")
     if respelled.any():
         sheet.audit.notes.append(
@@ -35,6 +36,13 @@ def enrol(sheets: dict[str, Sheet], case_sensitive: bool) -> tuple[pd.Index, dic
             "`case_sensitive_ids: true` keeps them apart."
         )
     return spellings[first], enrolled
+
+
+def _refuse_rounded(sheet: Sheet) -> None:
+    """A spreadsheet saves a long id as 1.23457E+11, which several people may then share."""
+    ids = sheet.text(sheet.source.id)
+    rounded = ids.spread(ids.texts.str.fullmatch(r"\d(?:[.,]\d{1,5})?E\+[1-9]\d"))
+    sheet.refuse(sheet.source.id, rounded, "is an id that has lost digits", "Export ids as text.")
 
 
 def lowest(person: Integers, values: Floats, people: int) -> Floats:

@@ -45,7 +45,7 @@ def write_exports(folder: Path) -> None:
 def _acute(random: np.random.Generator) -> dict[str, pd.DataFrame]:
     """The paper's 229 people, and 14 more whose dates of infection or of ART are unknown."""
     people = 243
-    loads = acute.draw(Acute(people=people, design="sparse"), random)
+    loads = acute.draw(Acute.model_validate({"people": people, "design": "sparse"}), random)
     loads["time"] = loads["time"].round()
     ids = _ids("SIM-A", people)
     infected = random.integers(_day("2002-01-01"), _day("2012-12-31"), people)
