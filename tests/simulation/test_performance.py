@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from hivcohort.simulation.performance import measures, median, performance
+from hivcohort.simulation.performance import measures, median, performance, with_estimators_pooled
 from hivcohort.simulation.runs import COLUMNS
 
 TRUTH, BIAS, SD = 1.0, 0.2, 0.5
@@ -73,6 +73,15 @@ def test_failed_and_missing_fits_are_counted_and_infinite_estimates_stay_out_of_
     assert found.loc["median", ["value", "runs"]].tolist() == [1, 3]
     assert found.loc["coverage", "value"] == pytest.approx(2 / 3)
     assert found.loc["power", "value"] == pytest.approx(1 / 3)
+
+
+def test_estimators_that_take_turns_are_one_model_but_rivals_are_two():
+    runs = runs_of(*[(run, "converged", "log_ratio", run, 1, -1, 3, 0.3) for run in (1, 2, 3)])
+    in_turn = runs.assign(estimator=["reml", "censored", "reml"])
+    rivals = pd.concat(runs.assign(method="B", estimator=name) for name in ("lme", "lmer"))
+    found = performance(with_estimators_pooled(pd.concat([in_turn, rivals], ignore_index=True)), 3)
+    failures = found[found["measure"] == "failures"].set_index("estimator")["value"]
+    assert failures.to_dict() == {"censored or reml": 0, "lme": 0, "lmer": 0}
 
 
 def test_a_method_that_always_fails_has_only_its_failures():

@@ -22,6 +22,7 @@ SNAKEMAKE = (
     "import gc; gc.disable(); from snakemake.cli import main; gc.freeze(); gc.enable(); main()"
 )
 STEPS = re.compile(r"(?P<completed>\d+) of (?P<total>\d+) steps")
+PLANNING = re.compile(r"fingerprint +(?P<jobs>\d+)$")
 JOB = re.compile(r"Job \d+: (?P<description>.*)")
 # With these, the user wants to read what Snakemake says.
 VERBOSE = re.compile(r"-n\w*|-h|--(dry-?run|dag|\w+graph|(detailed-)?summary|list.*|verbose|help)")
@@ -136,8 +137,12 @@ def _show_progress(lines: Iterable[str]) -> None:
     description = TextColumn("{task.description}", markup=False)
     with Progress(*columns, description, console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task("Planning", total=None)
+        instant = 0  # jobs that take no time, and would fill half of the bar
         for line in lines:
-            if steps := STEPS.match(line):
-                bar.update(task, completed=int(steps["completed"]), total=int(steps["total"]))
+            if planning := PLANNING.match(line):
+                instant = int(planning["jobs"])
+            elif steps := STEPS.match(line):
+                completed, total = (max(int(count) - instant, 0) for count in steps.groups())
+                bar.update(task, completed=completed, total=total)
             elif job := JOB.match(line):
                 bar.update(task, description=job["description"])

@@ -10,7 +10,7 @@ from hivcohort.config import Study
 from hivcohort.files import write_csv
 from hivcohort.simulation.batches import batches
 from hivcohort.simulation.grid import Parameters, as_text, described, flat
-from hivcohort.simulation.performance import performance, timings
+from hivcohort.simulation.performance import performance, timings, with_estimators_pooled
 from hivcohort.simulation.runs import scenario_of
 from hivcohort.simulation.settings import Series
 
@@ -39,8 +39,9 @@ def score(study: Study, work: Path, tables: Path) -> Iterator[Scored]:
                 pd.read_pickle(work / batch.file)
                 for engine in study.engines_of(simulation)
                 for batch in batches(simulation, series, engine)
-            )
+            ).reset_index(drop=True)
             write_csv(runs.drop(columns="seconds"), tables / f"runs/{name}-{number}.csv")
+            runs = with_estimators_pooled(runs)
             about = name, number, series, simulation.grid[number - 1], _shareable(series, work)
             yield Scored(*about, performance(runs, simulation.runs), timings(runs))
 

@@ -13,7 +13,7 @@ from scipy.special import ndtri
 
 from hivcohort.numerics import Floats
 from hivcohort.results import CONFIDENCE
-from hivcohort.simulation.runs import MODEL
+from hivcohort.simulation.runs import ESTIMATED, MODEL
 
 Z = float(ndtri(0.975))
 USABLE = ("converged", "boundary", "fallback")
@@ -81,6 +81,16 @@ def measures(term: pd.DataFrame, truth: float) -> dict[str, Measure]:
         "coverage": share(int(((low <= truth) & (truth <= high)).sum()), int(bounded.sum())),
         "power": share(int((p_value < round(1 - CONFIDENCE, 10)).sum()), int(tested.sum())),
     }
+
+
+def with_estimators_pooled(runs: pd.DataFrame) -> pd.DataFrame:
+    """Where each cohort chose one estimator, by its censoring say, they are scored as one model."""
+    names = runs["estimator"].copy()
+    for _, fits in runs.groupby(ESTIMATED):
+        used = fits[["run", "estimator"]].drop_duplicates()
+        if used["run"].is_unique:
+            names.loc[fits.index] = " or ".join(sorted(set(used["estimator"])))
+    return runs.assign(estimator=names)
 
 
 def performance(runs: pd.DataFrame, count: int) -> pd.DataFrame:

@@ -15,6 +15,7 @@ from hivcohort.simulation.grid import changed, described, scenario_class
 from hivcohort.simulation.settings import Series
 
 MODEL = ["outcome", "method", "variant", "estimator", "engine"]
+ESTIMATED = [key for key in MODEL if key != "estimator"]
 COLUMNS = ["run", *MODEL, "primary", "status", "seconds", "truth", "term", *Term._fields[1:-1]]
 
 

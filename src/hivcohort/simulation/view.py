@@ -12,7 +12,7 @@ from hivcohort.results import CONFIDENCE
 from hivcohort.simulation.gather import Scored
 from hivcohort.simulation.grid import as_text
 from hivcohort.simulation.published import Published, beside, published_for
-from hivcohort.simulation.runs import MODEL
+from hivcohort.simulation.runs import ESTIMATED, MODEL
 from hivcohort.simulation.settings import Simulation
 
 MOST_SCENARIOS = 12
@@ -77,14 +77,18 @@ class View:
     def _labels(self) -> dict[tuple[str, ...], str]:
         """Only what tells a model from the others."""
         models = pd.concat(scenario.timings[MODEL] for scenario in self.scenarios).drop_duplicates()
-        estimators = models.groupby(["method", "variant"])["estimator"].nunique()
+        rivals = {
+            (model.method, model.variant)
+            for times in (scenario.timings for scenario in self.scenarios)
+            for model in times[times.duplicated(ESTIMATED)].itertuples()
+        }
         labels = {}
         for model in models.itertuples(index=False):
             parts = (
                 model.method,
                 models["outcome"][models["method"] == model.method].nunique() > 1 and model.outcome,
                 model.variant != "main" and model.variant.replace("_", " "),
-                estimators[model.method, model.variant] > 1 and model.estimator,
+                (model.method, model.variant) in rivals and model.estimator,
             )
             engine = f" ({formats.words(model.engine)})" if models["engine"].nunique() > 1 else ""
             labels[tuple(model)] = ", ".join(filter(None, parts)) + engine
