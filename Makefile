@@ -18,7 +18,7 @@ demo: env
 env: .conda/.ready
 
 test: env
-	.conda/bin/pytest --numprocesses $(CORES)
+	.conda/bin/pytest --numprocesses $(CORES) --dist loadfile
 
 test-install: env
 	.conda/bin/pytest tests/install

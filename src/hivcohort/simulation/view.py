@@ -88,7 +88,7 @@ class View:
                 model.method,
                 models["outcome"][models["method"] == model.method].nunique() > 1 and model.outcome,
                 model.variant != "main" and model.variant.replace("_", " "),
-                (model.method, model.variant) in rivals and model.estimator,
+                model.estimator if (model.method, model.variant) in rivals else None,
             )
             engine = f" ({formats.words(model.engine)})" if models["engine"].nunique() > 1 else ""
             labels[tuple(model)] = ", ".join(filter(None, parts)) + engine
