@@ -17,6 +17,8 @@ MOST_LEVELS = 100
 REDUNDANT = 1e-9
 
 Columns = dict[str, Floats]
+# A column's name, or an interaction: `a:b`, or `(a, b)` where a name may itself hold a colon.
+Term = str | tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class DesignMatrix:
 
 
 def design_matrix(
-    data: pd.DataFrame, terms: Sequence[str], given: Floats | None = None
+    data: pd.DataFrame, terms: Sequence[Term], given: Floats | None = None
 ) -> DesignMatrix:
     """Numbers under their column's name, labels as treatment contrasts named `column[level]`.
 
@@ -57,7 +59,7 @@ def design_matrix(
     messages = [
         f"`{name}` was left out, because it {fault}."
         for (term, name, _), fault in zip(columns, faults, strict=True)
-        if fault and term in terms
+        if fault and term in map(_label, terms)
     ]
     return DesignMatrix(
         values[:, kept],
@@ -68,7 +70,7 @@ def design_matrix(
     )
 
 
-def columns_of(terms: Iterable[str], available: Iterable[str] = ()) -> list[str]:
+def columns_of(terms: Iterable[Term], available: Iterable[str] = ()) -> list[str]:
     """The columns that these terms read. A name in `available` is never split at a colon."""
     whole = set(available)
     return list(dict.fromkeys(part for term in terms for part in _parts(term, whole)))
@@ -83,12 +85,18 @@ def levels(column: pd.Series) -> tuple[Integers, list[str]]:
     return codes.astype(np.intp, copy=False), labels
 
 
-def _parts(term: str, whole: set[str]) -> tuple[str, ...]:
+def _label(term: Term) -> str:
+    return term if isinstance(term, str) else ":".join(term)
+
+
+def _parts(term: Term, whole: set[str]) -> tuple[str, ...]:
+    if not isinstance(term, str):
+        return term
     return (term,) if term in whole else tuple(part.strip() for part in term.split(":"))
 
 
-def _with_main_effects(terms: Sequence[str], available: pd.Index) -> dict[str, tuple[str, ...]]:
-    named = {term: _parts(term, set(available)) for term in terms}
+def _with_main_effects(terms: Sequence[Term], available: pd.Index) -> dict[str, tuple[str, ...]]:
+    named = {_label(term): _parts(term, set(available)) for term in terms}
     names = {frozenset(parts): term for term, parts in reversed(named.items())}
     return {
         names.setdefault(frozenset(subset), ":".join(subset)): subset

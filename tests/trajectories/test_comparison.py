@@ -70,3 +70,11 @@ def test_models_that_the_data_cannot_support_are_not_listed(cohort):
     assert ("mean", "quadratic in time") in labels
     assert not {("mean", "cubic in time"), ("random", "quadratic")} & labels
     assert trajectories.compare_models(data.assign(time=0.0)).empty
+
+
+@pytest.mark.parametrize("name", ["age:years", "age [y]", "a × b", "âge `x`"])
+def test_a_covariate_may_have_any_name(cohort, name):
+    data = cohort(30)["cd4"]
+    plain = compared(data, "nnrti", ["age", "sex"], shape="linear")
+    odd = compared(data.rename(columns={"age": name}), "nnrti", [name, "sex"], shape="linear")
+    assert odd["aic"].to_numpy() == pytest.approx(plain["aic"])

@@ -3,8 +3,9 @@ import pandas as pd
 import pytest
 
 from hivcohort import trajectories
-from hivcohort.errors import InputError
+from hivcohort.errors import FitFailed, InputError
 from hivcohort.trajectories import in_r
+from hivcohort.trajectories.variances import is_singular
 
 COVARIATES = ["age", "sex"]
 THRESHOLD = np.log(350)
@@ -39,6 +40,17 @@ def test_r_agrees_on_compound_symmetry_and_on_three_visits(cohort, assert_agree)
     ours, theirs = (trajectories.fit(data, engine=engine, **call) for engine in ("python", "r"))
     assert_agree(ours, theirs)
     assert "lowered from 10 to 3" in ours.messages[0]
+
+
+def test_r_running_out_of_iterations_is_a_failure_but_on_a_boundary(cohort):
+    data = cohort(50, cd4={"sd_slope_per_year": 0}, haemoglobin={})["cd4"]
+    ours, theirs = (trajectories.fit(data, "backbone", ["age"], e) for e in ("python", "r"))
+    assert (ours.status, theirs.status) == ("boundary", "boundary")
+    assert 0 < ours.log_likelihood - theirs.log_likelihood < 1e-3
+    warnings = ["iteration limit reached without convergence (10)"]
+    assert is_singular(np.diag([1, 1e-4]), np.ones(2), warnings)
+    with pytest.raises(FitFailed):
+        is_singular(np.eye(2), np.ones(2), warnings)
 
 
 def test_r_gets_our_knots_when_times_are_many(cohort, assert_agree):

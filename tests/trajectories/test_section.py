@@ -66,6 +66,7 @@ def test_two_markers_with_awkward_labels(tmp_path, cohort):
     methods = text.partition("for a manuscript")[2]
     assert "basis dimension 10) for each level of arm, adjusted for sex." in methods
     assert "a cubic function of time for each level of arm. " in methods
+    assert not re.search(r"[a-z]\.[A-Z]", text)
     assert "rounding them to months" in methods
     assert "checked against R" not in methods
     keys = pd.concat([fit.estimates for fit in study[2]]).iloc[:, :8].drop(columns="primary")
@@ -81,7 +82,9 @@ def test_a_wide_table_with_three_visits_and_zeros(tmp_path, undrawn):
     study = fitted(tmp_path, {"cd4": wide}, outcome=keys | {"threshold": 5000})
     *_, text = reported(*study)
     assert "each zero (2 in all) was taken as" in text
-    assert "basis dimension 3" in text
+    methods = text.partition("for a manuscript")[2]
+    assert "basis dimension 3" in methods
+    assert "Zero has no logarithm" in methods
     assert "not reached (not before 96.0)" in text
 
 
@@ -159,6 +162,10 @@ def test_a_scenario_like_the_study(tmp_path, cohort, markers):
         ({"models": {"cd5": {}}}, "Did you mean 'cd4'"),
         ({"models": {"cd4": {"covariates": ["age"]}}}, "list that under `covariates`"),
         ({"joint": {"outcomes": ["cd4", "cd4"]}}, "two different outcomes"),
+        (
+            {"outcomes": {"y": {"file": "a", "time": "t", "transform": "log", "threshold": 0}}},
+            "must be positive",
+        ),
     ],
 )
 def test_settings_that_contradict_each_other(keys, cause):

@@ -28,7 +28,7 @@ def overview(view: View) -> Figure:
         for index, rows in enumerate(view.by_group.values())
     ]
     if len(lines) > 1:
-        names = list(map(short, view.by_group))
+        names = [short(view.title(group)) for group in view.by_group]
         figure.legend(lines, names, loc="outside upper right", ncols=4, fontsize=8)
     groups.set(title="Mean by group" if len(lines) > 1 else "Mean", ylabel=view.modelled_label)
     spread.plot(*smooth(time, (value - np.interp(time, *mean)) ** 2), color=ACCENT)

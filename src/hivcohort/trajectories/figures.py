@@ -64,7 +64,7 @@ def curves(view: View) -> Figure:
         _bands(panel, view.curve("curves", group), view.scale.back)
         if view.keys.threshold is not None:
             panel.axhline(view.keys.threshold, **GUIDE)
-        panel.set_title(short(group) if count > 1 else "")
+        panel.set_title(short(view.title(group)) if count > 1 else "")
         panel.tick_params(labelbottom=True)
         for tick, people in zip(ticks, view.followed(group, ticks), strict=True):
             where: dict[str, Any] = {"xycoords": ("data", "axes fraction"), "xytext": (0, -27)}
@@ -76,7 +76,9 @@ def curves(view: View) -> Figure:
 
 
 def rates(view: View) -> Figure:
-    figure = _against_zero(view, "rates", {group: group for group in view.groups}, 4, np.asarray)
+    figure = _against_zero(
+        view, "rates", {group: view.title(group) for group in view.groups}, 4, np.asarray
+    )
     unit = view.keys.time_unit.removesuffix("s")
     label(figure, view.time_label, f"Change per {unit}")
     return figure

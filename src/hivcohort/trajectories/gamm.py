@@ -97,7 +97,7 @@ def _complete(blank: Fit, series: Series, question: Question) -> Fit:
     means, rates, differences = read_curves(problem, solution, grid)
     reached, remarks, rising = _times_to(question.threshold, means, series, model)
     reach = np.sqrt((problem.effects.columns**2).mean(axis=0)) / solution.residual_sd
-    singular = is_singular(solution.effect_covariance, reach)
+    singular = is_singular(solution.effect_covariance, reach, solution.messages, solution.seconds)
     status: Status = "boundary" if singular else "converged"
     return replace(
         blank,

@@ -1,4 +1,4 @@
-"""What the two models' R fits share: how much R is asked to do, and what its warnings mean."""
+"""What the two models' R fits share: how much R is asked to do, and for how long."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -6,7 +6,6 @@ from dataclasses import replace
 import pandas as pd
 
 from hivcohort.crosscheck import subsample
-from hivcohort.errors import FitFailed
 from hivcohort.r import Reply
 from hivcohort.results import Fit
 from hivcohort.schema import Engine
@@ -44,7 +43,4 @@ def time_limit(rows: int) -> float:
 
 
 def cautions(reply: Reply) -> tuple[str, ...]:
-    """nlme also warns at a variance of zero, where its estimates are good, so those are kept."""
-    if spent := [warning for warning in reply.warnings if "limit reached" in warning]:
-        raise FitFailed(f"R did not converge: {spent[0]}", reply.seconds)
     return tuple(f"R warned: {warning}" for warning in reply.warnings)

@@ -104,7 +104,7 @@ def _complete(blank: Fit, markers: Sequence[Series], question: JointQuestion) ->
     terms, marginal = associations(stack, solution, times.grid(seen, landmarks), landmarks)
     counts = [problem.effects.count for problem in problems]
     reach = np.repeat(solution.spread.residuals.diagonal() ** -0.5, counts)
-    singular = is_singular(solution.spread.effects, reach)
+    singular = is_singular(solution.spread.effects, reach, solution.messages, solution.seconds)
     tied = abs(correlation(solution.spread.residuals, 0, 1)) > PERFECT
     status: Status = "boundary" if singular or tied else "converged"
     return replace(

@@ -34,8 +34,8 @@ class Model(Choices):
     interactions: tuple[tuple[str, str], ...] = ()
 
     @property
-    def terms(self) -> list[str]:
-        return [*self.covariates, *(":".join(pair) for pair in self.interactions)]
+    def terms(self) -> list[str | tuple[str, ...]]:
+        return [*self.covariates, *self.interactions]
 
     def but(self, **changes: Any) -> Self:
         return self.model_copy(update=changes)
@@ -74,6 +74,9 @@ class Settings(Inputs, Choices):
                 )
         if self.joint.outcomes and len(set(self.joint.outcomes)) < 2:
             raise ValueError("`joint.outcomes` needs two different outcomes")
+        for name, keys in self.outcomes.items():
+            if keys.transform != "none" and keys.threshold is not None and keys.threshold <= 0:
+                raise ValueError(f"`outcomes.{name}.threshold` must be positive to be transformed")
         if not self.tasks():
             raise ValueError("the joint model needs two outcomes")
         cleaned = _columns(self.covariates, self.interactions) | {"time", self.group}

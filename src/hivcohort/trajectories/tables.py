@@ -68,8 +68,8 @@ def differences(view: View) -> pd.DataFrame:
 
 def pair(view: View, label: str) -> str:
     """A difference's label, which reads well even where a group's name has a dash."""
-    names = {f"{b} - {a}": f"{b} vs {a}" for a in view.groups for b in view.groups}
-    return names[label]
+    names = {f"{b} - {a}": (b, a) for a in view.groups for b in view.groups}
+    return " vs ".join(map(view.title, names[label]))
 
 
 def covariates(view: View) -> pd.DataFrame:
@@ -155,7 +155,7 @@ def _stacked(term: Term | None, decimals: int) -> str:
     if term is None:
         return formats.MISSING
     parts = formats.number(term.estimate, decimals), formats.interval(term, decimals)
-    return Markup('{}<br><span class="note">{}</span>').format(*parts)
+    return Markup("{}<br><small>{}</small>").format(*parts)
 
 
 def _decimals_of_differences(view: View) -> int:

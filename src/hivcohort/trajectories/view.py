@@ -57,6 +57,22 @@ class View:
     def term(self, name: str) -> Term | None:
         return term_of(self.fit, name)
 
+    def title(self, group: str) -> str:
+        """A group that is only a number needs its column's name."""
+        return f"{self.settings.group} {group}" if group.isdigit() else group
+
+    @property
+    def without_children(self) -> bool:
+        rules = self.cohort.flow.loc[self.cohort.flow["outcome"] == self.name, "rule"]
+        return bool(rules.str.startswith("Younger than").any())
+
+    @property
+    def cleaning(self) -> list[str]:
+        """What cleaning did to this outcome's values, without its advice on keys."""
+        own = f"{self.label}: "
+        notes = [note.removeprefix(own) for note in self.cohort.notes if note.startswith(own)]
+        return [note[0].upper() + note[1:].partition(" The key `")[0] for note in notes]
+
     def mean(self, group: str, time: float) -> Term | None:
         """On the marker's own scale."""
         term = self.term(at("mean", group, time))
