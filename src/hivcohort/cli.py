@@ -113,7 +113,7 @@ def design(
     seed: Annotated[int | None, _option("Of the simulation.", "1")] = None,
 ) -> None:
     """Plan a set-point study: tests per person, when to test, people per arm, and power."""
-    given = locals() | {"days": days.replace(",", " ").split() if days else None}
+    given: dict[str, Any] = locals() | {"days": days.replace(",", " ").split() if days else None}
     from hivcohort.setpoint.design_command import advise
 
     with _plain_errors():

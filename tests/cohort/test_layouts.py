@@ -66,15 +66,17 @@ later,2011-01-01,2011-06-01,1
 coded,2011-01-01,1911-11-11,1
 flagged,2011-01-01,,1
 in table,2011-01-01,2011-06-01,1
+soon,2011-01-01,2011-04-01,1
 """
     art = "PATIENT,ART_ID,ART_SD,ART_ED\nin table,J05AR11,2011-05-01,\nin table,J05AR05,2011-02-01,"
-    loads = rna("never", "later", "coded", "flagged", "in table")
+    loads = rna("never", "later", "coded", "flagged", "in table", "soon")
     cohort = hicdep(desk, loads, basics, art=desk.file("art.csv", art))
     unknown = "Treated, from an unknown date"
     assert reasons(cohort) == {4: unknown, 5: unknown, 6: "On ART"}
     assert cohort.people.set_index("id")["left_for_art"].to_dict() == {
-        "later": True,
+        "later": False,
         "never": False,
+        "soon": True,
     }
 
 

@@ -5,6 +5,8 @@ from setpoint_cohorts import cohort
 
 from hivcohort import setpoint
 from hivcohort.errors import InputError
+from hivcohort.setpoint.api import METHODS
+from hivcohort.setpoint.settings import Options
 
 DATA = cohort(people=20, difference=0)
 
@@ -39,7 +41,7 @@ def test_a_wholly_censored_person_is_used_and_a_wholly_censored_group_refused(me
     fit = setpoint.fit(censoring(DATA["id"] == 0), method)
     assert fit.usable and fit.n_people == 20
     refused = setpoint.fit(censoring(DATA["arm"] == "treated"), method, group="arm")
-    assert refused.status == "not_estimable" and "category of `arm`" in refused.messages[0]
+    assert refused.status == "not_estimable" and "of `arm` treated is" in refused.messages[0]
 
 
 @pytest.mark.parametrize(
@@ -52,6 +54,7 @@ def test_a_wholly_censored_person_is_used_and_a_wholly_censored_group_refused(me
         (DATA.assign(censored=2), {}, "`censored` must be"),
         (DATA, {"covariates": ["time"]}, "changes within a person"),
         (DATA, {"group": "site"}, "site"),
+        (DATA.assign(sd_slope=1), {"group": "sd_slope"}, "cannot be called"),
         (DATA, {"method": "E"}, "one of A, B, C, D"),
         (DATA, {"cutof": 90}, "Did you mean 'cutoff'"),
         (DATA, {"estimator": "lmer"}, "must be one of: exact"),
@@ -60,6 +63,25 @@ def test_a_wholly_censored_person_is_used_and_a_wholly_censored_group_refused(me
 def test_mistakes_are_named(data, options, cause):
     with pytest.raises(InputError, match=cause):
         setpoint.fit(data, **options)
+
+
+@pytest.mark.parametrize("role", ["group", "covariates"])
+@pytest.mark.parametrize("method", "ABD")
+def test_a_difference_is_never_measured_from_another_reference(method, role):
+    data = DATA.assign(site=np.array(list("abc"))[DATA["id"] % 3])
+    data = data[(data["site"] != "a") | (data["time"] < 100)]
+    options = Options(**{role: "site" if role == "group" else ["site"]})
+    (fit,) = METHODS[method].fit(data, options, "python", common_people=True)
+    assert fit.usable and np.isnan(fit["site[c]"].estimate) and "site[b]" not in fit
+    assert "Nobody with `site` a has a value" in fit.messages[0]
+
+
+def test_d_warns_of_a_group_whose_plateau_is_never_measured():
+    unseen = (DATA["arm"] == "treated") & (DATA["time"] > 30)
+    for data in (DATA[~unseen], DATA.assign(censored=-1 * unseen)):
+        assert "`arm` treated has a quantified" in " ".join(
+            setpoint.fit(data, group="arm").messages
+        )
 
 
 @pytest.mark.parametrize("seed", range(24))

@@ -70,13 +70,21 @@ def test_the_command_takes_stated_values():
 def test_the_command_takes_a_finished_studys_estimates(tmp_path):
     fits = [setpoint.fit(cohort(sd_setpoint=0.4), method) for method in "BD"]
     pd.concat(fit.estimates for fit in fits).to_csv(tmp_path / "estimates.csv")
-    assert f"ICC of {fits[0]['icc'].estimate:.2f}" in command("--from", tmp_path).output
+    (tmp_path / "provenance.json").write_text('{"study": {"setpoint": {"cutoff": 90}}}')
+    printed = command("--from", tmp_path).output
+    assert f"ICC of {fits[0]['icc'].estimate:.2f}" in printed and "no Method D" not in printed
+    assert "from 90 on" in command("--from", tmp_path, "--days", 80).output
+    fits[0].estimates.to_csv(tmp_path / "estimates.csv")
+    assert "no Method D" in command("--from", tmp_path).output
 
 
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
         (["--icc", 1.5], "`icc`"),
+        (["--people", 50], "give its `days`"),
+        (["--cost-ratio", 1e308], "`cost_ratio`"),
+        (["--days", "28,56"], "No method can use"),
         (["--days", "soon"], "`days"),
         (["--from", "nowhere"], "not the results folder"),
         (["--days", "200", "--difference", 0.001], "too many to simulate"),

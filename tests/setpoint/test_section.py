@@ -65,6 +65,19 @@ def test_a_censored_adjusted_trial_has_every_part(tmp_path):
     assert len(section.restricted["people"]) == 24
 
 
+def test_a_covariate_that_was_left_out_is_not_claimed(tmp_path):
+    data = DATA.assign(site=DATA["id"] % 2)
+    _, text, _ = report(tmp_path, data, group="arm", covariates=["site"], methods=["B"])
+    assert "The difference of treated" in text and "regressed on arm, and" in text
+    assert "adjusted for site" not in text and "B adjusted" not in text
+
+
+def test_with_an_arm_wholly_censored_substitution_is_still_shown(tmp_path):
+    data = DATA.assign(value=DATA["value"].astype(str).where(DATA["arm"] == "control", "<1.7"))
+    _, text, figures = report(tmp_path, data, group="arm", methods=["A", "B"])
+    assert "No method could" in text and "Limit substituted" in text and "sensitivity" in figures
+
+
 def test_with_r_alone_the_papers_fit_is_quoted(tmp_path):
     _, text, _ = report(tmp_path, DATA, engines=("r",), sensitivity=False)
     assert "As in the paper, it was fitted by nlme" in text
@@ -93,7 +106,7 @@ def test_those_who_left_are_compared_unless_they_are_too_few(tmp_path, leaving, 
     assert (table is not None) == shown
     if shown:
         column = table.set_index("")["Left early"]
-        early = data[data["time"] < 100].groupby("id")["value"].mean()
+        early = data[data["time"].between(15, 100)].groupby("id")["value"].mean()
         gap = early[highest].mean() - early.drop(highest).mean()
         found = float(column["Early load, against those who stayed"].split()[0])
-        assert column["People"] == "8" and found == pytest.approx(gap, abs=0.1)
+        assert column["People"] == "8" and found == pytest.approx(gap, abs=0.006)

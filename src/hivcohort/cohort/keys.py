@@ -255,8 +255,8 @@ class CohortKeys(Keys):
             raise ValueError(f"'{twice[0]}' is named twice among the group and the covariates")
         if taken := [name for name in self.model_columns() if name in self.RESERVED]:
             raise ValueError(
-                f"'{taken[0]}' cannot be a group or covariate, since the clean table has a column "
-                f"of that name. Call it something else, with `aliases: {{new_name: {taken[0]}}}`"
+                f"'{taken[0]}' cannot be a group or covariate, since hivcohort has its own use for "
+                f"that name. Call it something else, with `aliases: {{new_name: {taken[0]}}}`"
             )
         known = (*named, *self.model_columns(), *(self.describe or ()))
         for key in ("categorical", "reference"):

@@ -55,7 +55,7 @@ def people_per_arm(difference: float, variance: float, wanted: float) -> int:
     return sizes[bisect_left(sizes, wanted, key=lambda size: power(difference, variance, size))]
 
 
-def assumed(estimates: Mapping[tuple[str, str], float]) -> Scenario:
+def assumed(estimates: Mapping[tuple[str, str], float], cutoff: float) -> Scenario:
     """From a study's estimates by (method, term): B's SDs, as in the paper, and D's early fall."""
     known = {key: value for key, value in estimates.items() if isfinite(value)}
     method = next((m for m in "BDC" if (m, "sd_setpoint") in known), None)
@@ -64,7 +64,7 @@ def assumed(estimates: Mapping[tuple[str, str], float]) -> Scenario:
     values = {term: known[method, term] for term in ("setpoint", "sd_setpoint", "sd_residual")}
     if ("D", "slope") in known:
         values |= {term: known.get(("D", term), 0.0) for term in SHAPE}
-    return Scenario.model_validate(values)
+    return Scenario.model_validate(values | {"cutoff": cutoff})
 
 
 @dataclass(frozen=True)
@@ -130,6 +130,4 @@ class Advice:
 def advice_from(fits: Iterable[Fit], settings: Settings) -> Advice:
     """From each method's main fit."""
     estimates = {(fit.key.method, t.name): t.estimate for fit in fits for t in fit.terms}
-    return Advice(
-        assumed(estimates).model_copy(update={"cutoff": settings.cutoff}), settings.design
-    )
+    return Advice(assumed(estimates, settings.cutoff), settings.design)

@@ -1,5 +1,6 @@
 """`hivcohort design`: advice from stated values, or from a finished study's estimates."""
 
+import json
 from collections.abc import Iterator
 from math import log, sqrt
 from pathlib import Path
@@ -23,10 +24,10 @@ from hivcohort.setpoint.settings import Planning
 class Stated(Keys):
     """Values that replace the paper's, or the finished study's."""
 
-    icc: float | None = Field(None, ge=LEAST_ICC, lt=1)
-    sd: float | None = Field(None, ge=0.001, le=10)
-    change_point: float | None = Field(None, ge=1, le=3650)
-    cutoff: float = Field(120, ge=0)
+    icc: float | None = Field(default=None, ge=LEAST_ICC, lt=1)
+    sd: float | None = Field(default=None, ge=0.001, le=10)
+    change_point: float | None = Field(default=None, ge=1, le=3650)
+    cutoff: float | None = Field(default=None, ge=0)
 
 
 def advise(results: Path | None, **given: Any) -> Iterator[str]:
@@ -45,27 +46,32 @@ def advise(results: Path | None, **given: Any) -> Iterator[str]:
 
 
 def _cohort(results: Path | None, stated: Stated) -> Scenario:
-    cohort = assumed(_estimates(results)) if results else Scenario()
+    cohort = _finished_study(results) if results else Scenario()
     variance = cohort.sd_setpoint**2 + cohort.sd_residual**2
     sd, icc = stated.sd or sqrt(variance), stated.icc or cohort.sd_setpoint**2 / variance
     changes = {"sd_setpoint": sd * sqrt(icc), "sd_residual": sd * sqrt(1 - icc)}
     if stated.change_point:
         changes["log_change_point"] = log(stated.change_point)
-    return cohort.model_copy(update=changes | {"cutoff": stated.cutoff})
+    if stated.cutoff is not None:
+        changes["cutoff"] = stated.cutoff
+    return cohort.model_copy(update=changes)
 
 
-def _estimates(results: Path) -> dict[tuple[str, str], float]:
-    file = results / "estimates.csv" if results.is_dir() else results
+def _finished_study(results: Path) -> Scenario:
     try:
-        rows = pd.read_csv(file, index_col=["method", "term"], dtype={"estimate": float})
-        return rows[(rows["analysis"] == "setpoint") & rows["primary"]]["estimate"].to_dict()
+        rows = pd.read_csv(results / "estimates.csv", index_col=["method", "term"])
+        estimates = rows[(rows["analysis"] == "setpoint") & rows["primary"]]["estimate"]
+        settings = json.loads((results / "provenance.json").read_bytes())["study"]["setpoint"]
+        return assumed(estimates.astype(float).to_dict(), settings["cutoff"])
     except (OSError, ValueError, KeyError, TypeError):
-        raise InputError(f"{results} is not the results folder of a finished study.") from None
+        raise InputError(f"{results} is not the results folder of a set-point study.") from None
 
 
 def _formulas(advice: Advice, results: Path | None) -> Iterator[str]:
     aims = advice.aims
     source = f"the study in {results}" if results else "a cohort like the paper's"
+    if results and "slope" not in advice.cohort.model_fields_set:
+        source += ". It has no Method D, so the early fall is like the paper's"
     yield f"Assuming an ICC of {advice.icc:.2f} and an SD of {advice.sd:.2f} log10 copies/mL."
     yield f"Whatever you did not state comes from {source}.\n"
     yield (

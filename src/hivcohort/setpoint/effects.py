@@ -7,12 +7,11 @@ import numpy as np
 
 from hivcohort.design_matrix import DesignMatrix, levels
 from hivcohort.errors import InputError, NotEstimable
-from hivcohort.numerics import Floats
+from hivcohort.numerics import Flags, Floats
 from hivcohort.results import Term
+from hivcohort.setpoint.inputs import TERMS
 from hivcohort.setpoint.loads import Loads
 from hivcohort.setpoint.settings import Options
-
-OUR_TERMS = {"setpoint", "slope", "change_point", "log_change_point", "icc", "correlation"}
 
 
 @dataclass(frozen=True)
@@ -24,6 +23,8 @@ class Effects:
     scales: Floats  # (1 + columns,)
     groups: dict[str, Floats]  # the row of each group, at the mean covariates
     messages: tuple[str, ...] = ()
+    # Columns whose reference level is not among these people, so that they measure from another.
+    unanchored: frozenset[str] = frozenset()
 
     @classmethod
     def none(cls, people: int) -> Self:
@@ -31,27 +32,30 @@ class Effects:
 
     @classmethod
     def of(cls, loads: Loads, options: Options) -> Self:
-        if not (options.group or options.covariates):
+        if not options.variables:
             return cls.none(loads.n_people)
+        if taken := set(TERMS).intersection(options.variables):
+            raise InputError(f"A group or covariate cannot be called `{min(taken)}`. Rename it.")
         design = loads.design(options)
-        if taken := OUR_TERMS.intersection(design.names):
-            raise InputError(f"A covariate cannot be called `{min(taken)}`. Rename it.")
         if loads.n_people <= 1 + len(design.names):
             raise NotEstimable("There are too few people for this many groups and covariates.")
-        _require_quantified(loads, design)
+        if empty := unquantified(loads, options) if loads.is_censored else []:
+            raise NotEstimable(
+                f"Every value of {empty[0]} is censored, so its set point could be any distance "
+                "past the limit. `censoring: limit` substitutes the limit."
+            )
         columns = np.column_stack([np.ones(loads.n_people), design.values])
         centre, scales = columns.mean(axis=0), columns.std(axis=0)
         centre[0], scales[0] = 0, 1
         matrix = (columns - centre) / scales
-        groups, messages = {}, design.messages
+        groups = {}
         if options.group and (own := [1 + position for position in design.of(options.group)]):
             codes, labels = levels(loads.per_person(options.group))
             for code, label in enumerate(labels):
                 groups[label] = np.eye(len(scales))[0]
                 groups[label][own] = matrix[np.argmax(codes == code), own]
-            if labels[0] != (usual := levels(loads.source[options.group])[1][0]):
-                messages += (f"Nobody in {usual} is here, so differences are from {labels[0]}.",)
-        return cls(matrix, design.names, scales, groups, messages)
+        messages, unanchored = _absences(loads, options, design)
+        return cls(matrix, design.names, scales, groups, (*messages, *design.messages), unanchored)
 
     def without_groups(self) -> Self:
         """For a covariance matrix that has only its diagonal."""
@@ -73,25 +77,48 @@ class Effects:
         prefix = "" if parameter == "setpoint" else f"{parameter}:"
         terms = [Term.wald(parameter, estimates[0], errors[0], self.df, test=False)]
         for name, estimate, error in zip(self.names, estimates[1:], errors[1:], strict=True):
-            terms.append(Term.wald(prefix + name, estimate, error, self.df))
+            found = Term.wald(prefix + name, estimate, error, self.df)
+            terms.append(Term(found.name, np.nan) if name in self.unanchored else found)
         for label, row in self.groups.items() if self.names else ():
-            mean, error = row @ coefficients, np.sqrt(row @ covariance @ row)
-            term = Term.wald(f"{parameter}[{label}]", mean, error, self.df, test=False)
+            mean, spread = float(row @ coefficients), float(row @ covariance @ row) ** 0.5
+            term = Term.wald(f"{parameter}[{label}]", mean, spread, self.df, test=False)
             terms.append(term._replace(kind="derived"))
         return terms
 
 
-def _require_quantified(loads: Loads, design: DesignMatrix) -> None:
-    """A category with only censored values has its maximum likelihood at infinity."""
-    if not loads.is_censored:
-        return
-    has_quantified = loads.people.max(1 - np.abs(loads.censored)) > 0
-    for term in dict.fromkeys(design.terms):
-        columns = design.values[:, design.of(term)]
-        category = np.unique(columns, axis=0, return_inverse=True)[1].ravel()
-        is_categorical = category.max() <= columns.shape[1]
-        if is_categorical and not np.bincount(category, has_quantified).all():
-            raise NotEstimable(
-                f"Every value in one category of `{term}` is censored, so its set point could "
-                "be any distance past the limit. Only substituting the limit gives a number."
-            )
+def _categories(loads: Loads, options: Options) -> list[str]:
+    """The variables that sort people into classes, numbers with two values among them."""
+    return [
+        name
+        for name in options.variables
+        if name == options.group
+        or loads.source[name].dtype.kind not in "iuf"
+        or loads.per_person(name).nunique() == 2
+    ]
+
+
+def _absences(
+    loads: Loads, options: Options, design: DesignMatrix
+) -> tuple[list[str], frozenset[str]]:
+    messages, unanchored = [], set()
+    for name in _categories(loads, options) if len(loads.row) < len(loads.source) else ():
+        present, (reference, *others) = (
+            levels(column)[1] for column in (loads.per_person(name), loads.source[name])
+        )
+        for level in (level for level in (reference, *others) if level not in present):
+            messages.append(f"Nobody with `{name}` {level} has a value that this method can use.")
+        if reference not in present and name not in design.names:
+            messages.append("So there are no differences from that reference level.")
+            unanchored |= {design.names[position] for position in design.of(name)}
+    return messages, frozenset(unanchored)
+
+
+def unquantified(loads: Loads, options: Options, among: Flags | bool = True) -> list[str]:
+    """The classes of people who have no quantified value `among` these rows."""
+    has_one = loads.people.max(((loads.censored == 0) & among).astype(float))
+    return [
+        f"`{name}` {labels[code]}"
+        for name in _categories(loads, options)
+        for codes, labels in [levels(loads.per_person(name))]
+        for code in np.flatnonzero(np.bincount(codes, has_one) == 0)
+    ]

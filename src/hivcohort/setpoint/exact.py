@@ -10,6 +10,7 @@ from hivcohort.numerics.marginal import Solution
 from hivcohort.numerics.optimiser import positive_inverse
 from hivcohort.numerics.profile import Calibration, Profile
 from hivcohort.results import CONFIDENCE, Fit, Term
+from hivcohort.setpoint.effects import unquantified
 from hivcohort.setpoint.loads import Loads
 from hivcohort.setpoint.maxima import FAIRLY_PRECISE, highest_maximum
 from hivcohort.setpoint.settings import Options
@@ -40,6 +41,14 @@ def exact(blank: Fit, loads: Loads, options: Options) -> Fit:
     edges, undefined = _boundaries(model, population.root)
     rivals = [gap for h in hills if h.converged and 0.05 < (gap := hills[0].value - h.value) < 2]
     notes = _cautions(fit["slope"], rivals)
+    settled = fit["change_point"].estimate
+    notes += [
+        f"Nobody with {who} has a quantified value from day {settled:.0f} on, so their set point is "
+        "extrapolated from the early fall. Do not rely on it."
+        for who in (
+            unquantified(loads, options, loads.time >= settled) if options.variables else ()
+        )
+    ]
     revised = {name: fit[name]._replace(estimate=np.nan) for name in undefined if name in fit}
     if rivals or _is_irregular(model, solution):
         timing = _widened_by_profile(fit["log_change_point"], model, solution)

@@ -43,7 +43,7 @@ def contrasts(main: Mapping[str, Fit], names: Sequence[str], headline: Fit) -> F
     return plots.forest(rows, "Difference in set point (log₁₀)", reference=0)
 
 
-def sensitivity(fits: Sequence[Fit], headline: Fit) -> Figure:
+def sensitivity(fits: Sequence[Fit], headline: Fit | None) -> Figure:
     rows = []
     for method, own in groupby(fits, lambda fit: fit.key.method):
         rows.append(ForestRow(tables.METHODS[method], None))
@@ -51,7 +51,9 @@ def sensitivity(fits: Sequence[Fit], headline: Fit) -> Figure:
             ForestRow(tables.variant(fit), fit["setpoint"], f"{fit.n_people:,}", fit.primary)
             for fit in own
         ]
-    return plots.forest(rows, SET_POINT, reference=headline["setpoint"].estimate)
+    return plots.forest(
+        rows, SET_POINT, reference=headline["setpoint"].estimate if headline else None
+    )
 
 
 def profiles(data: pd.DataFrame, two_phase: Fit | None, cutoff: float) -> Figure:

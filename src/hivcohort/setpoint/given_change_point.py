@@ -44,7 +44,7 @@ class CensoredValues:
         self.of_node = Segments.sized(limits.of_stretch.sizes[stretch])
         row = limits.of_stretch.starts[stretch][self.of_node.owner] + self.of_node.position()
         self.limit, self.side = limits.limit[row], limits.side[row]
-        self.chances = Orthants(self.of_node, limits.count[row])
+        self.chances = Orthants(self.of_node, limits.copies[row])
         self.shape = shape
         self.x = np.maximum(self.spread(nodes.change_point) - limits.time[row], 0)
 

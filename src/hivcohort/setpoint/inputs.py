@@ -6,6 +6,13 @@ from pydantic import model_validator
 
 from hivcohort.cohort.keys import CohortKeys, Series
 
+# The models' own terms, whose names no group or covariate may take.
+_PARAMETERS = ("setpoint", "slope", "log_change_point")
+TERMS = (
+    *(prefix + name for prefix in ("", "sd_") for name in _PARAMETERS),
+    *("change_point", "sd_residual", "icc", "correlation"),
+)
+
 
 class ViralLoads(Series):
     COLUMNS = (*Series.COLUMNS, "on_art")
@@ -20,7 +27,7 @@ class ViralLoads(Series):
 
 class Inputs(CohortKeys):
     ANALYSIS = "setpoint"
-    RESERVED = ("id", "time", "value", "censored", "limit")
+    RESERVED = ("id", "time", "value", "censored", "limit", *TERMS)
 
     data: ViralLoads
     group: str | None = None

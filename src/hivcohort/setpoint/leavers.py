@@ -11,7 +11,7 @@ from hivcohort.results import Term
 from hivcohort.setpoint.runs import OUTCOME
 from hivcohort.setpoint.settings import Settings
 
-STAYED, TREATED, LOST, LEFT = "Stayed", "Left for ART", "Left otherwise", "Left early"
+STAYED, TREATED, LOST, LEFT = "Stayed", "Began ART", "Left otherwise", "Left early"
 
 
 def leavers(cohort: Cohort, settings: Settings) -> pd.DataFrame | None:
@@ -23,8 +23,10 @@ def leavers(cohort: Cohort, settings: Settings) -> pd.DataFrame | None:
     stayed = people["last_day"] >= settings.cutoff
     people["excess"] = _excess(data[data["time"] < settings.cutoff], people.index[stayed])
     for_art = cohort.people.set_index("id")["left_for_art"].reindex(people.index)
-    reasons = [np.where(for_art.fillna(False), TREATED, LOST)] if for_art.notna().any() else []
-    for reason in (*reasons, LEFT):
+    reasons: list = (
+        [np.where(for_art.fillna(False), TREATED, LOST)] if for_art.notna().any() else []
+    )
+    for reason in [*reasons, LEFT]:
         group = pd.Series(np.where(stayed, STAYED, reason))
         sizes = group.value_counts()
         masked = too_small(sizes.to_numpy(), max(settings.mask_below, 2))

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from hivcohort.design_matrix import DesignMatrix, columns_of, design_matrix
+from hivcohort.design_matrix import DesignMatrix, design_matrix
 from hivcohort.errors import InputError, NotEstimable
 from hivcohort.numerics import Flags, Floats, Integers
 from hivcohort.numerics.segments import Segments
@@ -66,12 +66,11 @@ class Loads:
 
     def design(self, options: Options) -> DesignMatrix:
         """The group and covariates, with one row for each person."""
-        terms = [*filter(None, [options.group]), *options.covariates]
         frame = self.source.iloc[self.row[self.people.starts]]
         if options.group in frame:
             frame = frame.astype({options.group: "category"})
-        design = design_matrix(frame, terms)
-        for name in columns_of(terms, frame.columns):
+        design = design_matrix(frame, [(name,) for name in options.variables])
+        for name in options.variables:
             codes = pd.factorize(self.source[name])[0][self.row]
             if (codes != codes[self.people.starts][self.people.owner]).any():
                 raise InputError(f"`{name}` changes within a person. Give one value for each.")

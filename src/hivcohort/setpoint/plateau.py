@@ -103,8 +103,8 @@ def _censored_maximum(loads: Loads, design: Floats) -> Solution:
 
 def _by_integration(blank: Fit, loads: Loads, effects: Effects, design: Floats) -> Fit:
     ours = _censored_maximum(loads, design)
-    data = {"value": loads.value, "censored": loads.censored, "person": loads.people.owner}
-    in_r = partial(r.call, INTEGRATION, "log_likelihoods", design=design, **data)
+    data: dict[str, Any] = {"value": loads.value, "censored": loads.censored, "design": design}
+    in_r = partial(r.call, INTEGRATION, "log_likelihoods", person=loads.people.owner, **data)
     estimates, errors, value = probe_maximum(
         lambda points: in_r(points=points)["values"], ours.parameters, ours.covariance
     )

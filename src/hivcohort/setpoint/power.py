@@ -25,6 +25,11 @@ def simulated_power(
     """For Methods A, B and D. A run that cannot be fitted counts as finding nothing."""
     aims, cohort = advice.aims, advice.cohort
     late = sum(day >= cohort.cutoff for day in aims.days)
+    if not late and len(set(aims.days)) < 3:
+        raise NotEstimable(
+            f"No method can use that schedule. A and B need a day from {cohort.cutoff:g} on, "
+            "and D needs three different days."
+        )
     per_arm = aims.people or advice.per_arm(max(late, 1))
     if per_arm > MOST_PER_ARM:
         raise NotEstimable(f"{per_arm:,} people in each arm are too many to simulate.")

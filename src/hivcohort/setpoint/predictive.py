@@ -25,7 +25,7 @@ def predictive_check(fit: Fit, loads: Loads, options: Options) -> pd.DataFrame:
     timing, slope, level = people[:, :, person].swapaxes(0, 1)
     values = level + slope * np.maximum(np.exp(timing) - loads.time, 0)
     values += sigma * random.standard_normal(values.shape)
-    limited = np.clip(values, *_limits(loads))
+    limited = np.clip(values, *(_limits(loads, side, values, random) for side in (-1, 1)))
     values = np.vstack([loads.value, limited]), np.vstack([loads.censored != 0, limited != values])
     bins = int(np.clip(len(loads.time) // FEWEST_IN_A_BIN, 1, MOST_BINS))
     edges = np.quantile(loads.time, np.arange(bins) / bins, method="lower")
@@ -44,11 +44,21 @@ def predictive_check(fit: Fit, loads: Loads, options: Options) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["statistic", "day", "observed", "low", "high"])
 
 
-def _limits(loads: Loads) -> tuple[Floats, Floats]:
-    """Of each row: the nearest limits, seen in the cohort, that its result allows."""
-    lower = np.unique(np.append(loads.value[loads.censored < 0], -np.inf))
-    upper = np.unique(np.append(loads.value[loads.censored > 0], np.inf))
-    return (
-        lower[np.searchsorted(lower, loads.value, side="right") - 1],
-        upper[np.searchsorted(upper, loads.value)],
-    )
+def _limits(loads: Loads, side: int, simulated: Floats, random: np.random.Generator) -> Floats:
+    """Each row's lower (-1) or upper (1) limit.
+
+    Where the data do not give it, it is drawn from the limits that its result allows, each as
+    common as it must be to have censored as many values as it did.
+    """
+    seen, counts = np.unique(loads.value[loads.censored == side], return_counts=True)
+    limits = np.full(len(loads.value), side * np.inf)
+    if len(seen):
+        chances = (side * (simulated[:10].reshape(-1, 1) - seen) > 0).mean(axis=0)
+        allowed = side * (loads.value[:, None] - seen) <= 0
+        weights = (allowed * counts / np.maximum(chances, 1e-4)).cumsum(axis=1)
+        drawn = (weights < random.random((len(weights), 1)) * weights[:, -1:]).sum(axis=1)
+        limits = np.where(allowed.any(axis=1), seen[drawn], limits)
+    if side < 0 and "limit" in loads.source:
+        stated = loads.source["limit"].to_numpy(float)[loads.row]
+        limits = np.where(np.isfinite(stated) & (loads.censored == 0), stated, limits)
+    return np.where(loads.censored == side, loads.value, limits)

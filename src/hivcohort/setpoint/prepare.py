@@ -41,7 +41,7 @@ def prepare(inputs: Inputs) -> Cohort:
         follow_up(cleaning, OUTCOME, "log10 copies/mL"),
     )
     analysed = np.unique(ledger["person"])
-    left = [pd.NA] * len(analysed) if art_day is None else art_day[analysed] <= last
+    left = [pd.NA] * len(analysed) if art_day is None else art_day[analysed] < inputs.cutoff
     people = {
         "id": cohort.tables[OUTCOME]["id"].unique(),
         "left_for_art": pd.array(left, "boolean"),

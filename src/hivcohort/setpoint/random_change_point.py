@@ -38,7 +38,7 @@ def _variants(settings: Settings, engine: Engine) -> dict[str, dict]:
     variants: dict[str, dict] = {
         "random_slope" if other else "common_slope": {"random_slope": other}
     }
-    if (settings.group or settings.covariates) and set(EVERYWHERE[1:]) - set(settings.effects_on):
+    if settings.variables and set(EVERYWHERE[1:]) - set(settings.effects_on):
         variants["effects_on_all"] = {"effects_on": EVERYWHERE}
     return variants
 

@@ -33,10 +33,19 @@ class Method:
     most_people_in_r: int = 5000
 
     def fit(
-        self, data: pd.DataFrame, options: Options, engine: Engine, only: str | None = None
+        self,
+        data: pd.DataFrame,
+        options: Options,
+        engine: Engine,
+        only: str | None = None,
+        *,
+        common_people: bool = False,
     ) -> list[Fit]:
         """By each of the engine's estimators, or by `only` one: a name, or "main"."""
-        loads, details = self.select(Loads.of(data, options), options)
+        loads = Loads.of(data, options)
+        if common_people:
+            loads = loads.where(loads.people.max(loads.time)[loads.people.owner] >= options.cutoff)
+        loads, details = self.select(loads, options)
         estimators = self.estimators(loads, engine)
         main = next(iter(estimators))
         return [
@@ -62,31 +71,30 @@ class Method:
         if engine == "r" and data["id"].nunique() > self.most_people_in_r:
             return self._on_subsample(data, settings)
         fits = self.fit(data, settings, engine)
-        for name, rows, changes in self.variants(data, settings, engine):
+        for name, changes in self.variants(data["censored"].any(), settings, engine):
             # R's packages cannot censor, so with substitution they all get their turn.
             only = None if name == "limit" and self.letter != "D" else "main"
-            for fit in self.fit(rows, settings.model_copy(update=changes), engine, only):
+            changed = settings.model_copy(update=changes)
+            for fit in self.fit(data, changed, engine, only, common_people=name == "common_people"):
                 fits.append(as_variant(fit, name))
         return fits
 
     def variants(
-        self, data: pd.DataFrame, settings: Settings, engine: Engine
-    ) -> Iterator[tuple[str, pd.DataFrame, dict]]:
-        """Each one's name, rows and changes to the settings."""
+        self, is_censored: bool, settings: Settings, engine: Engine
+    ) -> Iterator[tuple[str, dict]]:
+        """Each one's name and changes to the settings."""
         rules = ["limit"]
         if settings.sensitivity and engine == "python":
             rules += ["half_limit", "likelihood"]
-        for rule in rules if data["censored"].any() else ():
+        for rule in rules if is_censored else ():
             if rule != settings.censoring:
-                yield rule, data, {"censoring": rule}
+                yield rule, {"censoring": rule}
         if engine == "python":
             if settings.group and settings.covariates:
-                yield "crude", data, {"covariates": ()}
-            late = data.loc[data["time"] >= settings.cutoff, "id"]
-            yield "common_people", data[data["id"].isin(late)], {}
+                yield "crude", {"covariates": ()}
+            yield "common_people", {}
         if settings.sensitivity:
-            for name, changes in self.own_variants(settings, engine).items():
-                yield name, data, changes
+            yield from self.own_variants(settings, engine).items()
 
     def _on_subsample(self, data: pd.DataFrame, settings: Settings) -> list[Fit]:
         rows = subsample(data, self.most_people_in_r)

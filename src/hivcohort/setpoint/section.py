@@ -22,7 +22,7 @@ from hivcohort.setpoint.settings import Settings
 
 # The first of these that could be fitted is quoted. C comes last, since it is the one with a bias.
 PREFERENCE = "DBAC"
-MOST_CONTRASTS_DRAWN = 6
+MOST_CONTRASTS_DRAWN, MOST_CONTRASTS_VARIED = 6, 2
 
 
 def build(cohort: Cohort, settings: Settings, fits: list[Fit], checks: pd.DataFrame) -> Section:
@@ -40,6 +40,9 @@ def build(cohort: Cohort, settings: Settings, fits: list[Fit], checks: pd.DataFr
         "leavers": leavers(cohort, settings),
         "table_one": tables.methods(main.values()),
         "table_two": tables.methods(select(fits, variant="common_people")),
+        "nlme": _papers_fit(fits),
+        "arms": [],
+        "regressed_on": [],
         "advice": None,
     }
     section = Section("Viral set point", "setpoint/section.html", [], context)
@@ -52,8 +55,8 @@ def build(cohort: Cohort, settings: Settings, fits: list[Fit], checks: pd.DataFr
         }
         _add_two_phase(section, usable.get("D"), fits, checks)
         _add_contrasts(section, data, settings, fits)
-        _add_sensitivity(section, fits)
         _add_design(section, settings, fits)
+    _add_sensitivity(section, fits)
     return section
 
 
@@ -93,8 +96,8 @@ def _papers_fit(fits: list[Fit]) -> Fit | None:
 def _add_two_phase(
     section: Section, fit: Fit | None, fits: list[Fit], checks: pd.DataFrame
 ) -> None:
-    nlme, others = _papers_fit(fits), {}
-    section.context |= {"nlme": nlme, "people": fit and fit.details.get("people")}
+    nlme, others = section.context["nlme"], {}
+    section.context["people"] = fit and fit.details.get("people")
     if nlme:
         rows = checks[(checks["estimator"] == "nlme") & (checks["variant"] == nlme.key.variant)]
         section.context["gaps"] = rows.set_index("term")["gap_in_se"]
@@ -119,8 +122,10 @@ def _add_contrasts(
     everywhere = select(fits, variant="effects_on_all") or [usable.get("D", headline)]
     section.context |= {
         "arms": arms,
+        "regressed_on": tables.fitted(headline, settings.variables),
+        "adjusted_for": tables.fitted(headline, settings.covariates),
         "reference": levels(data[settings.group])[1][0] if arms else None,
-        "contrasts": tables.contrasts(models, adjusted=bool(settings.covariates)),
+        "contrasts": tables.contrasts(models, settings.variables),
         "other_effects": tables.other_effects(everywhere[0]),
     }
     if 0 < len(arms) <= MOST_CONTRASTS_DRAWN:
@@ -139,9 +144,10 @@ def _add_sensitivity(section: Section, fits: list[Fit]) -> None:
     ]
     # A and B have only the common people anyway.
     shown = [f for f in shown if f.key.variant != "common_people" or f.key.method in "CD"]
-    contrast = arms[0].name if len(arms) == 1 else None
-    section.context["sensitivity"] = tables.sensitivity(shown, main, contrast)
-    section.figures["sensitivity"] = figures.sensitivity(shown, section.context["headline"])
+    if any(fit.usable for fit in shown):
+        names = [arm.name for arm in arms[:MOST_CONTRASTS_VARIED]]
+        section.context["sensitivity"] = tables.sensitivity(shown, main, names)
+        section.figures["sensitivity"] = figures.sensitivity(shown, section.context["headline"])
 
 
 def _add_design(section: Section, settings: Settings, fits: list[Fit]) -> None:

@@ -1,8 +1,8 @@
 """The `setpoint:` section of the study file."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from hivcohort.schema import Keys, Task
 from hivcohort.setpoint.inputs import Inputs
@@ -28,27 +28,37 @@ class Options(Keys):
     censoring: Literal["likelihood", "limit", "half_limit"] = "likelihood"
     effects_on: tuple[Literal["setpoint", "change_point", "slope"], ...] = ("setpoint",)
     random_slope: bool = False
-    delta: float = Field(1.0, gt=0)
+    delta: float = Field(default=1.0, gt=0)
     retry_nlme: bool = True
-    time_limit: float = Field(300.0, gt=0)
+    time_limit: float = Field(default=300.0, gt=0)
+
+    @property
+    def variables(self) -> list[str]:
+        return [*filter(None, [self.group]), *self.covariates]
 
 
 class Planning(Keys):
     """What the advice on a future study aims at."""
 
-    cost_ratio: float = Field(5.0, ge=0)
-    precision: float = Field(0.9, gt=0, lt=1)
-    difference: float = Field(0.5, ge=0.001)
-    power: float = Field(0.8, gt=0.05, lt=1)
+    cost_ratio: float = Field(default=5.0, ge=0, le=1e6)
+    precision: float = Field(default=0.9, gt=0, le=0.999)
+    difference: float = Field(default=0.5, ge=0.001, le=10)
+    power: float = Field(default=0.8, gt=0.05, le=0.9999)
     # A visit schedule whose power is simulated, with this many people in each arm.
-    days: tuple[Annotated[float, Field(gt=0)], ...] = Field((), max_length=100)
-    people: int | None = Field(None, ge=2, le=MOST_PER_ARM)
-    runs: int = Field(1000, ge=10, le=100_000)
-    seed: int = Field(1, ge=0)
+    days: tuple[Annotated[float, Field(gt=0)], ...] = Field(default=(), max_length=100)
+    people: int | None = Field(default=None, ge=2, le=MOST_PER_ARM)
+    runs: int = Field(default=1000, ge=10, le=100_000)
+    seed: int = Field(default=1, ge=0)
+
+    @model_validator(mode="after")
+    def _people_have_a_schedule(self) -> Self:
+        if self.people and not self.days:
+            raise ValueError("`people` is the size of a simulated study, so give its `days` too")
+        return self
 
 
 class Settings(Inputs, Options):
-    methods: tuple[Method, ...] = Field(("A", "B", "C", "D"), min_length=1)
+    methods: tuple[Method, ...] = Field(default=("A", "B", "C", "D"), min_length=1)
     sensitivity: bool = True
     other_cutoffs: tuple[float, ...] = (90, 120, 150)
     other_deltas: tuple[Annotated[float, Field(gt=0)], ...] = (0.5, 2)

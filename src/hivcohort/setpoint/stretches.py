@@ -33,7 +33,7 @@ class Limits(NamedTuple):
     time: Floats  # infinite, for those after the stretch
     limit: Floats
     side: Floats
-    count: Floats
+    copies: Floats
 
 
 class Stretches:
@@ -78,6 +78,5 @@ class Stretches:
         columns = columns[:, np.lexsort(columns[::-1])]
         is_new = np.append(True, (columns[:, 1:] != columns[:, :-1]).any(axis=0))
         stretch, time, limit, side = columns[:, is_new]
-        return Limits(
-            Segments.of(stretch), time, limit, side, np.bincount(is_new.cumsum() - 1) * 1.0
-        )
+        copies = np.bincount(is_new.cumsum() - 1).astype(float)
+        return Limits(Segments.of(stretch), time, limit, side, copies)

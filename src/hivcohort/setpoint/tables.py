@@ -98,12 +98,19 @@ def tested(fit: Fit, parameter: str = "") -> Iterator[Term]:
             yield found._replace(name=name)
 
 
-def contrasts(fits: Iterable[Fit], adjusted: bool) -> pd.DataFrame:
+def fitted(fit: Fit, variables: Iterable[str]) -> list[str]:
+    """Those that were not left out of this fit."""
+    return [
+        v for v in variables if any(t.name == v or t.name.startswith(f"{v}[") for t in fit.terms)
+    ]
+
+
+def contrasts(fits: Iterable[Fit], variables: list[str]) -> pd.DataFrame:
     rows = [
         {
             "Term": found.name,
             "Method": fit.key.method,
-            "Model": "adjusted" if adjusted and fit.key.variant == "main" else "crude",
+            "Model": "adjusted" if len(fitted(fit, variables)) > 1 else "crude",
             "Difference (95% CI)": estimate(found, None if abs(found.std_error) < 0.02 else 2),
             "Ratio of copies/mL": estimate(copies(found), None),
             "P": formats.p_value(found.p_value),
@@ -135,7 +142,7 @@ def other_effects(fit: Fit) -> pd.DataFrame:
     )
 
 
-def sensitivity(fits: Iterable[Fit], main: Mapping[str, Fit], contrast: str | None) -> pd.DataFrame:
+def sensitivity(fits: Iterable[Fit], main: Mapping[str, Fit], arms: list[str]) -> pd.DataFrame:
     def row(fit: Fit) -> dict[str, str]:
         shift = fit["setpoint"].estimate - main[fit.key.method]["setpoint"].estimate
         cells = {
@@ -146,7 +153,7 @@ def sensitivity(fits: Iterable[Fit], main: Mapping[str, Fit], contrast: str | No
             "Shift": MISSING if fit.primary else number(shift, 3),
             "Change point": number(term(fit, "change_point").estimate, 0),
         }
-        return cells | ({contrast: estimate(term(fit, contrast))} if contrast else {})
+        return cells | {arm: estimate(term(fit, arm)) for arm in arms}
 
     return _first_only(pd.DataFrame(map(row, fits)))
 
@@ -174,7 +181,7 @@ def simulated_power(fits: Iterable[Fit]) -> pd.DataFrame:
             "Not fitted": percent(fit["share_not_fitted"].estimate, 1),
         }
         for fit in fits
-        if fit.usable and fit["share_not_fitted"].estimate < 1
+        if fit.usable
     )
 
 
