@@ -12,3 +12,10 @@ simulations:
     scenario: {sd_baseline: 0.5, sd_change: 0, sd_sample: 0.7, ratio: [0.25, 1]}
     methods: [D, E]
     runs: 2000
+  Table 1 at length:
+    ready: single_copy_table_1
+    scenario: {input_spread: 0.5, sd_error: 0.3}
+    methods: [A]
+    runs: 20000
+    seed: 2
+    batch_size: 10000
