@@ -43,8 +43,8 @@ def exact(blank: Fit, loads: Loads, options: Options) -> Fit:
     notes = _cautions(fit["slope"], rivals)
     settled = fit["change_point"].estimate
     notes += [
-        f"Nobody with {who} has a quantified value from day {settled:.0f} on, so their set point is "
-        "extrapolated from the early fall. Do not rely on it."
+        f"Nobody with {who} has a quantified value from day {settled:.0f} on, so their set point "
+        "is extrapolated from the early fall. Do not rely on it."
         for who in (
             unquantified(loads, options, loads.time >= settled) if options.variables else ()
         )
