@@ -50,6 +50,7 @@ def test_every_r_package_agrees_on_the_same_objective(study, method):
         ({"people": 20, "difference": 0.5}, {"group": "arm", "effects_on": ["change_point"]}),
         ({"people": 20, "sd_slope": 0.012}, {"random_slope": True}),
         ({"people": 14, "limit": 3.9}, {}),
+        ({"people": 14, "limit": 2.9, "sd_slope": 0.012}, {"random_slope": True}),
     ],
 )
 def test_r_integration_confirms_the_value_and_maximum_of_d(scenario, options):

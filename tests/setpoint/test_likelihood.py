@@ -6,6 +6,7 @@ from setpoint_cohorts import cohort
 
 from hivcohort import setpoint
 from hivcohort.numerics.marginal import Likelihood
+from hivcohort.setpoint.effects import Effects
 from hivcohort.setpoint.likelihood import blocks
 from hivcohort.setpoint.loads import Loads
 from hivcohort.setpoint.settings import Options
@@ -37,7 +38,7 @@ def at_random_parameters(case, seed):
     data, random_slope = CASES[case]
     options, random = Options(random_slope=random_slope), np.random.default_rng(seed)
     loads = Loads.of(data, options)
-    model = TwoPhase.of(loads, options)
+    model = TwoPhase((Effects.none(loads.n_people),) * 3, random_slope)
     root = np.array([[0.5, 0, 0], [0.002, 0.006, 0], [0.3, -0.2, 0.8]])
     vector = model.vector(np.array([4, 0.03, 4.2]), root, 0.35)
     vector += 0.1 * random.standard_normal(len(vector))
@@ -50,6 +51,22 @@ def test_it_equals_brute_force_integration(case):
     means, root, sigma = model.population(vector)
     expected = brute_force.log_likelihood(data, means[:, 0], root @ root.T, sigma)
     assert likelihood(vector)[0] == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("own_sd", [0, 0.3])
+def test_censored_values_are_exact_when_the_slope_nearly_fixes_the_set_point(own_sd):
+    data = both_limits(cohort(5, people=3, limit=4.4, days=(20, 27, 90, 200), slope=0.05))
+    data.loc[data["id"] == 0, "censored"] = np.int8([1, 1, -1, -1])
+    loads = Loads.of(data, Options())
+    model = TwoPhase((Effects.none(3),) * 3, random_slope=True)
+    means, root = (
+        np.array([4, 0.04, 4.2]),
+        np.array([[0.7, 0, 0], [-0.01, -0.006, 0], [-0.3, -0.8, own_sd]]),
+    )
+    found = Likelihood(blocks(model, loads))(model.vector(means, root, 0.35))[0]
+    assert found == pytest.approx(
+        brute_force.log_likelihood(data, means, root @ root.T, 0.35), abs=1e-4
+    )
 
 
 @pytest.mark.parametrize("seed", range(3))

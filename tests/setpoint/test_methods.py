@@ -119,10 +119,10 @@ def test_right_censoring_mirrors_left_censoring(method):
     assert right.log_likelihood == pytest.approx(left.log_likelihood, abs=1e-4)
 
 
-@pytest.mark.parametrize("limit", [None, 3.9])
-def test_individual_intervals_hold_the_true_values(limit):
-    data = cohort(people=800, sd_slope=0, individuals=True, limit=limit)
-    people, truth = setpoint.people(data), data.groupby("id").first()
+@pytest.mark.parametrize(("limit", "sd_slope"), [(None, 0), (3.9, 0), (2.8, 0.008)])
+def test_individual_intervals_hold_the_true_values(limit, sd_slope):
+    data = cohort(people=600, sd_slope=sd_slope, individuals=True, limit=limit)
+    people, truth = setpoint.people(data, random_slope=sd_slope > 0), data.groupby("id").first()
     for name in ("setpoint", "change_point"):
         covered = truth[f"true_{name}"].between(people[f"{name}_low"], people[f"{name}_high"])
         assert 0.92 < covered.mean() < 0.98

@@ -78,6 +78,17 @@ def test_with_an_arm_wholly_censored_substitution_is_still_shown(tmp_path):
     assert "No method could" in text and "Limit substituted" in text and "sensitivity" in figures
 
 
+def test_a_large_cohort_is_checked_on_a_subsample(tmp_path):
+    data, keys = cohort(people=5200, days=(150, 200)), {"methods": ["A"], "sensitivity": False}
+    text = report(tmp_path, data, engines=("python", "r"), **keys)[1]
+    assert (
+        "R agrees on a subsample" in text
+        and "5,200 people by" in text
+        and "on a random subsample" in text
+    )
+    assert "only to a subsample" in report(tmp_path, data, engines=("r",), **keys)[1]
+
+
 def test_with_r_alone_the_papers_fit_is_quoted(tmp_path):
     _, text, _ = report(tmp_path, DATA, engines=("r",), sensitivity=False)
     assert "As in the paper, it was fitted by nlme" in text

@@ -39,7 +39,7 @@ class Section:
 
 def verdict(checks: pd.DataFrame, fit: Fit) -> str:
     """R's verdict on a main fit, from the same objective wherever R had it."""
-    model = checks[(checks["outcome"] == fit.key.outcome) & (checks["method"] == fit.key.method)]
+    model = _of_model(checks, fit)
     for kind in (SAME, APPROXIMATE):
         for variant in ("main", "subsample"):
             rows = model[(model["variant"] == variant) & (model["comparison"] == kind)]
@@ -49,7 +49,13 @@ def verdict(checks: pd.DataFrame, fit: Fit) -> str:
 
 
 def agreement(checks: pd.DataFrame, fit: Fit) -> str:
-    return AGREEMENT[verdict(checks, fit)]
+    found, variants = verdict(checks, fit), set(_of_model(checks, fit)["variant"])
+    in_part = "subsample" in variants and "main" not in variants
+    return AGREEMENT[found] + " on a subsample" * in_part
+
+
+def _of_model(checks: pd.DataFrame, fit: Fit) -> pd.DataFrame:
+    return checks[(checks["outcome"] == fit.key.outcome) & (checks["method"] == fit.key.method)]
 
 
 def render(section: Section, name: str) -> tuple[dict[str, Any], dict[str, str]]:

@@ -4,6 +4,7 @@ Arrays are (nodes, panels). A random slope adds a leading axis of its own nodes.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -13,12 +14,12 @@ from hivcohort.numerics.orthant import Orthants
 from hivcohort.numerics.panels import Panels
 from hivcohort.numerics.quadrature import LOG_ROOT_TWO_PI, gauss_hermite
 from hivcohort.numerics.segments import Segments
-from hivcohort.setpoint.stretches import Limits, Stretches
+from hivcohort.setpoint.stretches import Stretches
 from hivcohort.setpoint.two_phase import LEVEL, SLOPE, TIMING, Population
 
 # The likelihood of quantified values is normal in the slope, so two nodes are exact for it
-# and for its derivatives. Censored values need more.
-SLOPE_NODES = {"quantified": 2, "censored": 9}
+# and for its derivatives. With censored values too, `censored_slopes` takes over.
+SLOPE_NODES = 2
 
 
 class Nodes:
@@ -39,7 +40,9 @@ class Nodes:
 class CensoredValues:
     """Each censored value at each node, as flat arrays."""
 
-    def __init__(self, limits: Limits, nodes: Nodes, shape: tuple[int, ...]) -> None:
+    def __init__(self, nodes: Nodes, shape: tuple[int, ...]) -> None:
+        limits = nodes.limits
+        assert limits
         stretch = np.broadcast_to(nodes.stretch, shape).ravel()
         self.of_node = Segments.sized(limits.of_stretch.sizes[stretch])
         row = limits.of_stretch.starts[stretch][self.of_node.owner] + self.of_node.position()
@@ -47,6 +50,11 @@ class CensoredValues:
         self.chances = Orthants(self.of_node, limits.copies[row])
         self.shape = shape
         self.x = np.maximum(self.spread(nodes.change_point) - limits.time[row], 0)
+
+    @cached_property
+    def mean_x(self) -> Floats:
+        """(nodes, panels)."""
+        return (self.sum(self.x * self.chances.powers) / self.sum(self.chances.powers))[0]
 
     def spread(self, by_node: Floats) -> Floats:
         return np.broadcast_to(by_node, self.shape).ravel()[self.of_node.owner]
@@ -90,7 +98,7 @@ class Conditional:
         # Without the normal constants of `log_constant`, so that it is never above zero.
         self.log_kernel = -0.5 * (self.squares + self.pull * self.gap + self.z * self.z)
         if nodes.limits is not None:
-            self._censor(nodes.limits)
+            self._censor()
         if log_weight is not None:
             self.log_kernel += log_weight
 
@@ -109,16 +117,15 @@ class Conditional:
         gap = nodes.sums.mean - self.level - slope * nodes.mean_x
         rise = sd * (nodes.xy - slope * nodes.xx) / self.variance + self.precision * shift * gap
         bend = 1 + sd**2 * nodes.xx / self.variance + self.precision * shift**2
-        rule = gauss_hermite(SLOPE_NODES["quantified" if nodes.limits is None else "censored"])
-        points, log_weights = (column[:, None, None] for column in rule)
+        points, log_weights = (column[:, None, None] for column in gauss_hermite(SLOPE_NODES))
         self.v = rise / bend + points / np.sqrt(bend)
         self.slope, self.level = slope + sd * self.v, self.level + root[LEVEL, SLOPE] * self.v
         return log_weights - LOG_ROOT_TWO_PI - 0.5 * (self.v * self.v + np.log(bend))
 
-    def _censor(self, limits: Limits) -> None:
+    def _censor(self) -> None:
         """Multiply by the chance of the censored values, given the quantified ones."""
         nodes, sigma = self.nodes, self.population.sigma
-        values = nodes.censored = nodes.censored or CensoredValues(limits, nodes, self.gap.shape)
+        values = nodes.censored = nodes.censored or CensoredValues(nodes, self.gap.shape)
         centre, spread = self._level_given_quantified()
         expected = values.spread(centre) + values.spread(self.slope) * values.x
         self.a = values.side * (expected - values.limit) / sigma

@@ -13,6 +13,7 @@ from hivcohort.numerics import Floats, Integers
 from hivcohort.numerics.panels import DEPTH, NODES, Panels, refine
 from hivcohort.numerics.quadrature import gauss_legendre, posterior
 from hivcohort.numerics.segments import Segments
+from hivcohort.setpoint.censored_slopes import CensoredSlopes
 from hivcohort.setpoint.given_change_point import Conditional, Nodes
 from hivcohort.setpoint.loads import Loads
 from hivcohort.setpoint.stretches import Stretches
@@ -47,7 +48,7 @@ class Rule(NamedTuple):
 
 
 class Posterior(NamedTuple):
-    conditional: Conditional
+    conditional: Conditional | CensoredSlopes
     people: Segments
     log_likelihoods: Floats  # (people,)
     shares: Floats  # of each person's likelihood, at each node
@@ -120,10 +121,17 @@ class Block:
         self.first_terms = found.log_terms
         return found
 
+    def _given(
+        self, nodes: Nodes, population: Population, z: Floats, is_probe: bool = False
+    ) -> Conditional | CensoredSlopes:
+        if self.model.random_slope and nodes.limits:
+            return CensoredSlopes(nodes, population, z, is_probe)
+        return Conditional(nodes, population, z, self.model.random_slope, is_probe)
+
     def _integrate(self, rule: Rule, population: Population) -> Posterior:
         sd, people = population.root[TIMING, TIMING], rule.people
         z = (rule.log_change_point - population.means[TIMING][people.owner]) / sd
-        given = Conditional(rule.nodes, population, z, self.model.random_slope)
+        given = self._given(rule.nodes, population, z)
         log_terms = given.log_kernel + rule.log_weights
         peak = people.max(_flat(log_terms).max(axis=0))
         log_terms -= peak[people.owner]
@@ -139,12 +147,11 @@ class Block:
         def log_integrand(panels: Panels, distance: Floats) -> Floats:
             change_point = np.exp(centre[panels.owner] + abs(sd) * distance)
             nodes, z = Nodes(self.stretches, panels, change_point), np.sign(sd) * distance
-            given = Conditional(nodes, population, z, self.model.random_slope, is_probe=True)
+            given = self._given(nodes, population, z, is_probe=True)
             if not np.isfinite(given.log_kernel.sum()):
                 raise FloatingPointError
-            return (
-                posterior(given.log_kernel, axis=0)[0] if given.random_slope else given.log_kernel
-            )
+            kernel = given.log_kernel
+            return posterior(kernel, axis=0)[0] if self.model.random_slope else kernel
 
         reach = np.full(len(centre), REACH)
         panels, peak = refine(self._first_panels(centre, abs(sd), reach), log_integrand)

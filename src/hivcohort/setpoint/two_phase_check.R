@@ -50,14 +50,19 @@ given_z <- function(z, mean, root, sigma, time, value, censored) {
     bb <- bb - with_b^2 / variance
   }
   if (all(censored == 0)) return(total)
-  # Censored values: sum over a fine grid of the standardised set point u and slope v.
-  v <- if (root[2, 2] == 0) 0 else seq(-5, 5, 0.5)
-  u <- seq(-8, 8, min(0.4, sigma / sqrt(max(aa) * sum(censored != 0)) / 1.3))
+  # Censored values: sum over a grid of the standardised set point u and, given that, slope v.
+  # Its steps resolve the sharpest fall in their chance, for change points within reason.
+  sd_level <- sqrt(pmax(aa, 1e-18)) + 0 * z
+  shared <- ab / sd_level
+  sd_slope <- sqrt(pmax(bb - shared^2, 0))
+  lead <- min(max(change_point - min(time[censored != 0]), 0), 150)
+  step <- function(sd) min(0.5, sigma / (max(sd) * sqrt(sum(censored != 0))) / 1.3)
+  u <- seq(-8, 8, min(0.4, step(pmax(sd_level, abs(sd_level + lead * shared)))))
+  v <- if (root[2, 2] == 0) 0 else seq(-5.5, 5.5, step(lead * sd_slope))
   grid <- list(u = rep(u, length(v)), v = rep(v, each = length(u)))
   weights <- dnorm(grid$u) * dnorm(grid$v)
-  shared <- if (root[2, 2] == 0) 0 * z else ab / sqrt(bb) + 0 * z
-  level <- a + outer(shared, grid$v) + outer(sqrt(pmax(aa - shared^2, 0)), grid$u)
-  slope <- b + outer(sqrt(bb) + 0 * z, grid$v)
+  level <- a + outer(sd_level, grid$u)
+  slope <- b + outer(shared, grid$u) + outer(sd_slope, grid$v)
   log_chance <- 0
   for (j in which(censored != 0)) {
     expected <- level + slope * pmax.int(change_point - time[j], 0)
