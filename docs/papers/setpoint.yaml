@@ -1,8 +1,5 @@
-# The simulations behind setpoint.md. They need no data.
+# The simulation behind setpoint.md. It needs no data.
 title: Viral set point, by simulation
 simulations:
   Table III:
     ready: setpoint_table_3
-  Sparse design:
-    ready: setpoint_sparse
-    engines: [python]
