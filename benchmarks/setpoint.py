@@ -37,14 +37,15 @@ def theirs(data: list[pd.DataFrame], method: str, estimator: str) -> float:
 
 
 def races() -> Iterator[Race]:
-    balanced = cohorts(40, sd_slope=0)
+    # A failure costs nlme ten times a success, so its mean needs many cohorts.
+    balanced = cohorts(100, sd_slope=0)
     nlme = theirs(balanced, "D", "nlme")
     yield Race("Set point D, 120 people, balanced", ours(balanced, "D"), "nlme", nlme, 50)
 
-    censored = cohorts(40, sd_slope=0, limit=3.9)
+    censored = cohorts(100, sd_slope=0, limit=3.9)
     yield Race("Set point D, 30% censored", ours(censored, "D"), "nlme, uncensored", nlme, 5)
 
-    sparse = cohorts(15, sd_slope=0, design="sparse", people=229)
+    sparse = cohorts(12, sd_slope=0, design="sparse", people=229)
     nlme = theirs(sparse, "D", "nlme")
     yield Race("Set point D, 229 people, sparse", ours(sparse, "D"), "nlme", nlme, 50)
 

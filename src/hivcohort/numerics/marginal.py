@@ -5,7 +5,7 @@ that the search reaches quickly, and there the information is that of the limiti
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -22,7 +22,9 @@ NEWTON_STEPS = 100
 OFF_CENTRE = {"quadrature": 0.1, "exact": 1e-14}
 RULE_SIZES = (5, 7, 9, 12, 15, 19, 24, 32, 44, 60, 90)
 RESTARTS = 3
-LEFT_TO_GAIN = 1e-5
+LEFT_TO_GAIN = 5e-6
+THERE, NEARLY_THERE = 1e-9, 1e-5  # in log-likelihood
+SHORT_STEP = 3e-3
 SADDLE = -1e-3
 
 
@@ -59,20 +61,28 @@ def split(cluster: Integers, clusters: int) -> Iterator[slice]:
     return (slice(*ends) for ends in pairwise([*edges, len(cluster)]))
 
 
-def solve(blocks: Iterable[Block], start: Floats) -> Solution:
-    """Climb from `start`, and again if the search stalls or stops at a saddle."""
+def solve(blocks: Iterable[Block], start: Floats, guess: Floats | None = None) -> Solution:
+    """Climb from `start`, and again if the search stalls or stops at a saddle.
+
+    `guess` is the information that a rough search left at `start`. The climb from there stops a
+    few thousandths of a standard error short, and Newton's method takes the last step for free.
+    """
     likelihood = Likelihood(list(blocks))
-    information: Floats | Callable[[Floats], Floats] = likelihood.rough_information
-    for _ in range(RESTARTS):
-        found = maximise(likelihood, start, information, longest_step=1.0)
+    information = likelihood.rough_information if guess is None else guess
+    for tolerance in (THERE,) * RESTARTS if guess is None else (NEARLY_THERE, *[THERE] * RESTARTS):
+        found = maximise(likelihood, start, information, tolerance=tolerance, longest_step=1.0)
         information = observed_information(likelihood, found, step=1e-5)
         covariance = positive_inverse(information)
         if not np.isfinite(found.value + information.sum()):
             converged = False
             break
         curvatures, directions = np.linalg.eigh(information)
-        at_saddle = curvatures[0] < SADDLE
-        converged = not at_saddle and found.gradient @ covariance @ found.gradient < LEFT_TO_GAIN
+        at_saddle, step = curvatures[0] < SADDLE, covariance @ found.gradient
+        gain = float(found.gradient @ step) / 2
+        if tolerance == THERE:
+            converged = not at_saddle and gain < LEFT_TO_GAIN
+        elif converged := not at_saddle and gain < 10 * tolerance and abs(step).max() < SHORT_STEP:
+            found = replace(found, parameters=found.parameters + step, value=found.value + gain)
         if converged:
             break
         start = found.parameters + 0.2 * at_saddle * directions[:, 0]

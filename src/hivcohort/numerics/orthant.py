@@ -15,13 +15,12 @@ from hivcohort.numerics.normal import lower_tail
 from hivcohort.numerics.quadrature import LOG_ROOT_TWO_PI
 from hivcohort.numerics.segments import Segments
 
-DEPTH = 12.0  # the rule reaches to where the log integrand has fallen this far
-STEP = 1.15  # in SDs of the sharpest part
+# How far the log integrand has fallen at a rule's ends; its step, in SDs of the sharpest part; and
+# how far any factor's argument may move while it is kept. The errors are about 1e-6 and 1e-3.
+FINE, ROUGH = (12.0, 1.15, 0.4), (6.5, 1.8, 0.8)
 PROBE = 3.5  # in SDs at the mode
 MOST_NODES = 120
 NEWTON_STEPS = 30
-# A grid is kept while no factor's argument moves further than this.
-NEAR = 0.4
 
 
 class Chances(NamedTuple):
@@ -45,7 +44,8 @@ class _Grid(NamedTuple):
 class Orthants:
     """Each segment of `factors` is one integral. `powers`, `a` and `b` are (factors,)."""
 
-    def __init__(self, factors: Segments, powers: Floats) -> None:
+    def __init__(self, factors: Segments, powers: Floats, is_rough: bool = False) -> None:
+        self.depth, self.step, self.near = ROUGH if is_rough else FINE
         self.owner, self.powers = factors.owner, powers
         ends = np.append(factors.starts, len(powers))
         self.total = csr_array((powers, np.arange(len(powers)), ends))
@@ -53,7 +53,7 @@ class Orthants:
 
     def __call__(self, a: Floats, b: Floats) -> Chances:
         grid, owner = self.grid, self.owner
-        if grid is None or not (np.abs(a - grid.a) + PROBE * np.abs(b - grid.b)).max() < NEAR:
+        if grid is None or not (np.abs(a - grid.a) + PROBE * np.abs(b - grid.b)).max() < self.near:
             grid = self.grid = self._place(a, b)
         low, width, basis = grid.low[owner], grid.width[owner], grid.basis
         tails, slopes = lower_tail(np.column_stack([a + b * low, b * width]) @ basis[:2])
@@ -105,11 +105,13 @@ class Orthants:
             probe = mode + side * PROBE * sd
             value, slope, bend = self._shape(a, b, probe)
             # The log integrand bends at least as much as the normal's, which bounds its reach.
-            beyond = np.sqrt(np.maximum(slope**2 + 2 * (DEPTH - peak + value), 0)) + side * slope
+            beyond = (
+                np.sqrt(np.maximum(slope**2 + 2 * (self.depth - peak + value), 0)) + side * slope
+            )
             ends.append(probe + side * beyond)
             curvature = np.maximum(curvature, bend)
         low, width = ends[0], ends[1] - ends[0]
-        steps = np.nan_to_num((width * np.sqrt(curvature)).max() / STEP, nan=1)
+        steps = np.nan_to_num((width * np.sqrt(curvature)).max() / self.step, nan=1)
         basis = np.linspace(0, 1, int(np.clip(steps + 1.5, 2, MOST_NODES))) ** np.arange(3)[:, None]
         prior = -np.column_stack([low * low / 2 + peak, low * width, width * width / 2]) @ basis
         return _Grid(a, b, low, width, basis, prior, peak)

@@ -25,8 +25,10 @@ SLOPE_NODES = 2
 class Nodes:
     """The sums at each change point. None of this depends on the parameters."""
 
-    def __init__(self, stretches: Stretches, panels: Panels, change_point: Floats) -> None:
-        self.owner, self.change_point = panels.owner, change_point
+    def __init__(
+        self, stretches: Stretches, panels: Panels, change_point: Floats, is_rough: bool = False
+    ) -> None:
+        self.owner, self.change_point, self.is_rough = panels.owner, change_point, is_rough
         self.sums = sums = stretches.sums(panels.stretch)
         lead = change_point - sums.early_t
         self.mean_x = sums.early_share * lead
@@ -47,7 +49,7 @@ class CensoredValues:
         self.of_node = Segments.sized(limits.of_stretch.sizes[stretch])
         row = limits.of_stretch.starts[stretch][self.of_node.owner] + self.of_node.position()
         self.limit, self.side = limits.limit[row], limits.side[row]
-        self.chances = Orthants(self.of_node, limits.copies[row])
+        self.chances = Orthants(self.of_node, limits.copies[row], nodes.is_rough)
         self.shape = shape
         self.x = np.maximum(self.spread(nodes.change_point) - limits.time[row], 0)
 

@@ -59,7 +59,8 @@ class Posterior(NamedTuple):
         weighted = np.empty((len(by_node), *self.shares.shape))
         for values, row in zip(by_node, weighted, strict=True):
             np.multiply(self.shares, values, out=row)
-        return self.people.sum(weighted.reshape(len(by_node), -1, weighted.shape[-1]).sum(axis=1))
+        weighted = weighted.reshape(len(by_node), -1, weighted.shape[-1])
+        return self.people.sum(np.ones(weighted.shape[1]) @ weighted)
 
 
 def blocks(model: TwoPhase, loads: Loads) -> list["Block"]:
@@ -114,7 +115,7 @@ class Block:
         if self.rule and np.abs(vector - self.rule.vector).max() < near * min(1, 3 * abs(sd)):
             found = self._integrate(self.rule, population)
             moves = np.abs(found.log_terms - self.first_terms)
-            if (moves * (found.log_terms > -depth)).max() < drift:
+            if moves.max() < drift or moves[found.log_terms > -depth].max() < drift:
                 return found
         self.rule = self._place_nodes(vector, population)
         found = self._integrate(self.rule, population)
@@ -164,7 +165,7 @@ class Block:
             raise FloatingPointError  # an integrand too sharp to find
         points, weights = gauss_legendre(self.care.nodes)
         log_change_point = centre[panels.owner] + abs(sd) * panels.at(points[:, None])
-        nodes = Nodes(self.stretches, panels, np.exp(log_change_point))
+        nodes = Nodes(self.stretches, panels, np.exp(log_change_point), self.care is ROUGH)
         log_weights = np.log(weights)[:, None] + np.log(abs(sd) * panels.width)
         return Rule(vector.copy(), nodes, people, log_change_point, log_weights)
 

@@ -40,8 +40,7 @@ def highest_maximum(model: TwoPhase, loads: Loads) -> tuple[Solution, list[Maxim
     for block in explored:
         block.care, block.rule = EXACT, None
     information = every * positive_inverse(hills[0].covariance)
-    top = maximise(Likelihood(everyone), hills[0].parameters, information, longest_step=1.0)
-    return solve(everyone, top.parameters), hills
+    return solve(everyone, hills[0].parameters, information), hills
 
 
 def _climbs(model: TwoPhase, loads: Loads, likelihood: Likelihood) -> Iterator[Maximum]:
