@@ -76,6 +76,13 @@ def test_a_difference_is_never_measured_from_another_reference(method, role):
     assert "Nobody with `site` a has a value" in fit.messages[0]
 
 
+def test_a_fall_seen_at_one_time_never_gives_an_absurd_slope():
+    scenario = {"people": 30, "days": (28, 150, 240), "sd_log_change_point": 0.1}
+    fits = [setpoint.fit(cohort(seed, **scenario)) for seed in range(6)]
+    assert all(abs(fit["slope"].estimate) < 1 for fit in fits if fit.usable)
+    assert any("too few times" in fit.messages[0] for fit in fits if not fit.usable)
+
+
 def test_d_warns_of_a_group_whose_plateau_is_never_measured():
     unseen = (DATA["arm"] == "treated") & (DATA["time"] > 30)
     for data in (DATA[~unseen], DATA.assign(censored=-1 * unseen)):

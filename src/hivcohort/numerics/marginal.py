@@ -77,11 +77,11 @@ def solve(blocks: Iterable[Block], start: Floats, guess: Floats | None = None) -
             converged = False
             break
         curvatures, directions = np.linalg.eigh(information)
-        at_saddle, step = curvatures[0] < SADDLE, covariance @ found.gradient
+        at_saddle, step = bool(curvatures[0] < SADDLE), covariance @ found.gradient
         gain = float(found.gradient @ step) / 2
         if tolerance == THERE:
             converged = not at_saddle and gain < LEFT_TO_GAIN
-        elif converged := not at_saddle and gain < 10 * tolerance and abs(step).max() < SHORT_STEP:
+        elif converged := not at_saddle and gain < 10 * tolerance and all(abs(step) < SHORT_STEP):
             found = replace(found, parameters=found.parameters + step, value=found.value + gain)
         if converged:
             break

@@ -79,7 +79,7 @@ class PoissonLognormal:
         by_row = self.counts - rates * (expected / exposure.take(self.cell))
         scores[:, :columns] = np.add.reduceat(self.design * by_row[:, None], self.starts)
         scores[:, columns:] = by_root.reshape(-1, 4) @ self.basis.T
-        value += self.counts @ fixed + np.vdot(self.totals @ root - self.modes / 2, self.modes)
+        value += np.vdot(self.totals @ root - self.modes / 2, self.modes) + self.counts.dot(fixed)
         return value - means.sum() - self.log_factorials, scores
 
     def _by_cell(self, by_row: Floats) -> Floats:
@@ -124,7 +124,7 @@ class PoissonLognormal:
         powers, log_weights = _grid(*(nodes_for(breadth, MOST_NODES) for breadth in breadths))
 
         growth = np.expm1(loadings @ powers[1:3])
-        linear = np.vecdot((self.totals @ root - self.modes)[:, :, None], factor, axis=1)
+        linear = np.einsum("pi,pij->pj", self.totals @ root - self.modes, factor)
         terms = np.concatenate([linear, -0.5 * variances], axis=1) @ powers[1:] + log_weights
         terms -= (means[:, None] @ growth)[:, 0]
         values, shares = posterior(terms)

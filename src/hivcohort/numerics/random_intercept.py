@@ -63,7 +63,7 @@ class RandomIntercept(Generic[F]):
             rise = sd * self._sum(slope) - modes
             precision = 1 + sd * sd * self._sum(curvature)
             step = rise / precision
-            centred += (step * rise).max() < self.off_centre
+            centred += bool((step * rise).max() < self.off_centre)
             if centred > self.extra_steps:
                 self.modes = modes
                 return precision
@@ -91,8 +91,8 @@ class RandomIntercept(Generic[F]):
         return (
             (values + np.log(width)).sum() - len(values) * LOG_ROOT_TWO_PI,
             slope.sum(axis=0),
-            self._sum(np.vecdot(shares, by_spread, axis=0)),
-            np.vecdot(self._sum(slope), z, axis=0),
+            self._sum(np.einsum("n...,n...->...", shares, by_spread)),
+            np.einsum("n...,n...->...", self._sum(slope), z),
         )
 
 

@@ -21,6 +21,8 @@ ZERO = 5e-3
 LEFT_AT_A_CORNER = 1e-3  # squared standard errors from the maximum
 # With a larger standard error, the interval for the change point spans a factor of 2,500.
 VAGUEST_LOG_CHANGE_POINT = 2.0
+# In log10 a day. A search gets this far only on its way to an infinitely steep fall.
+STEEPEST = 1.0
 # The likelihood is far from a parabola if the change points' SD is within this many SEs of zero.
 CLEAR_OF_ZERO = 4.0
 PROFILED = "The change point is hard to place, so its interval was widened by profile likelihood."
@@ -112,6 +114,11 @@ def _require_two_phases(fit: Fit, loads: Loads) -> None:
     if fit["change_point"].estimate > times[-1]:
         raise NotEstimable(
             "The viral load is still changing at the last visit, so no set point is seen."
+        )
+    if abs(fit["slope"].estimate) > STEEPEST:
+        raise NotEstimable(
+            "The early fall is seen at too few times to tell how steep it is or when it ends. "
+            "Method B does not need to know."
         )
     if not fit["log_change_point"].std_error < VAGUEST_LOG_CHANGE_POINT:
         raise NotEstimable(
