@@ -3,7 +3,6 @@
 Our time is the whole Python call. R's is the time inside R alone, failed fits included.
 """
 
-import time
 from collections.abc import Iterator
 
 import numpy as np
@@ -24,10 +23,10 @@ def cohorts(count: int, **scenario: object) -> list[pd.DataFrame]:
 
 
 def ours(data: list[pd.DataFrame], method: str) -> float:
-    setpoint.fit(data[0], method)
-    began = time.perf_counter()
-    assert all(setpoint.fit(cohort, method).usable for cohort in data)
-    return (time.perf_counter() - began) / len(data)
+    def fit_all() -> None:
+        assert all(setpoint.fit(cohort, method).usable for cohort in data)
+
+    return seconds(fit_all, repeats=3) / len(data)
 
 
 def theirs(data: list[pd.DataFrame], method: str, estimator: str) -> float:
