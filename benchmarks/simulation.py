@@ -28,6 +28,12 @@ def races(runs: int = 1000) -> Iterator[Race]:
     yield Race(f"{task}, {less}", one - start_up, "its fits alone", fits, target=1 / 1.25)
     yield Race(f"{task}, on two cores", two, "one core", one, target=1.7)
 
+    # Starting, scoring and drawing take one core, so a longer simulation gains more.
+    with TemporaryDirectory() as name:
+        study = _study(Path(name), 5 * runs)
+        one, two = (first_run_seconds(study, cores, repeats=1) for cores in (1, 2))
+    yield Race(f"The same with 2 × {5 * runs:,} runs, on two cores", two, "one core", one, 1.7)
+
 
 def _study(folder: Path, runs: int) -> Path:
     keys = {"engines": ["python"], "simulations": {"table": {"ready": READY, "runs": runs}}}

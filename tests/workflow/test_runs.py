@@ -89,7 +89,8 @@ def test_a_stopped_or_killed_run_resumes_to_the_same_tables_on_other_cores_and_b
     results = tmp_path / "results"
 
     def started(log):
-        run = checkout.start(HIVCOHORT, "run", study, "--cores", "2")
+        in_background = ("sh", "-c", 'trap "" INT; exec "$@"', "sh")
+        run = checkout.start(*in_background, HIVCOHORT, "run", study, "--cores", "2")
         wait_for(lambda: list(results.glob(f"restricted/logs/{log}")), run)
         return run
 

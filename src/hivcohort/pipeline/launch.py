@@ -88,6 +88,8 @@ def _started(
 ) -> Iterator[subprocess.Popen[bytes]]:
     """Snakemake shares the lock and, if we are stopped, gets the time to cancel its jobs."""
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
+    # A shell's background jobs ignore SIGINT, and Snakemake would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     snakemake = subprocess.Popen(
         command, env=os.environ | {"PATH": path}, stdout=log, stderr=log, pass_fds=[lock.fileno()]
     )

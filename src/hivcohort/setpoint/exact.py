@@ -75,16 +75,15 @@ def _allowing_for_corners(model: TwoPhase, solution: Solution) -> Solution:
     """
     if abs(solution.parameters[model.n_coefficients]) > ZERO:
         return solution
-    smooth = np.delete(
-        solution.scores, [*range(model.effects[TIMING].size), model.n_coefficients], 1
-    )
-    gradient = smooth.sum(axis=0)
+    timing = [*range(model.effects[TIMING].size), model.n_coefficients]
+    smooth = np.delete(solution.scores, timing, axis=1)
+    # An SD of zero has no score, hence the little that is added.
+    information, gradient = smooth.T @ smooth + np.eye(smooth.shape[1]), smooth.sum(axis=0)
+    is_top = gradient @ np.linalg.solve(information, gradient) < LEFT_AT_A_CORNER
     return replace(
         solution,
         covariance=positive_inverse(solution.scores.T @ solution.scores),
-        converged=bool(
-            gradient @ positive_inverse(smooth.T @ smooth) @ gradient < LEFT_AT_A_CORNER
-        ),
+        converged=solution.converged or bool(is_top),
     )
 
 
