@@ -99,6 +99,11 @@ class Fit:
     def usable(self) -> bool:
         return self.status not in ("failed", "not_estimable")
 
+    def kept(self, variables: Iterable[str]) -> list[str]:
+        """Those of these groups and covariates that were not left out of the model."""
+        names = [term.name for term in self.terms]
+        return [v for v in variables if any(n == v or n.startswith(f"{v}[") for n in names)]
+
     def rows(self) -> list[tuple[Any, ...]]:
         return [
             (*self.key, self.engine, self.primary, *term[:-1], self.status) for term in self.terms

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -15,6 +15,8 @@ from pydantic import (
     WrapSerializer,
     model_validator,
 )
+
+from hivcohort.errors import InputError
 
 Engine = Literal["python", "r"]
 
@@ -44,6 +46,14 @@ class Keys(BaseModel):
             str(key): value if key in known else did_you_mean(str(key), known)
             for key, value in given.items()
         }
+
+    @classmethod
+    def checked(cls, **given: Any) -> Self:
+        """From a call's arguments, whose mistakes are raised in plain words."""
+        try:
+            return cls(**given)
+        except ValidationError as error:
+            raise InputError(*explain(error)) from None
 
     def files(self) -> list[Path]:
         """Every file that these keys name, at any depth."""

@@ -3,11 +3,10 @@
 from typing import Any
 
 import pandas as pd
-from pydantic import ValidationError
 
 from hivcohort.errors import InputError, NotEstimable
 from hivcohort.results import Fit
-from hivcohort.schema import Engine, explain
+from hivcohort.schema import Engine
 from hivcohort.setpoint import (
     after_cutoff,
     first_measurement,
@@ -42,7 +41,7 @@ def fit(
         raise InputError(f"`method` must be one of {', '.join(METHODS)}, not {method!r}.")
     if engine not in ("python", "r"):
         raise InputError(f"`engine` must be 'python' or 'r', not {engine!r}.")
-    chosen = _options(options)
+    chosen = Options.checked(**options)
     if fits := METHODS[method].fit(data, chosen, engine, estimator or "main"):
         return fits[0]
     loads = METHODS[method].select(Loads.of(data, chosen), chosen)[0]
@@ -53,14 +52,7 @@ def fit(
 
 def people(data: pd.DataFrame, **options: Any) -> pd.DataFrame:
     """Each person's set point and change point under Method D, with intervals and shrinkage."""
-    fitted, chosen = fit(data, **options), _options(options)
+    fitted, chosen = fit(data, **options), Options.checked(**options)
     if not fitted.usable:
         raise NotEstimable(" ".join(fitted.messages))
     return individuals(fitted, Loads.of(data, chosen), chosen)
-
-
-def _options(given: dict[str, Any]) -> Options:
-    try:
-        return Options(**given)
-    except ValidationError as error:
-        raise InputError(*explain(error)) from None

@@ -109,8 +109,7 @@ def _widened_by_profile(wald: Term, model: TwoPhase, solution: Solution) -> Term
 
 
 def _require_two_phases(fit: Fit, loads: Loads) -> None:
-    times = np.unique(loads.time)
-    if fit["change_point"].estimate > times[-1]:
+    if fit["change_point"].estimate > loads.time.max():
         raise NotEstimable(
             "The viral load is still changing at the last visit, so no set point is seen."
         )

@@ -19,8 +19,7 @@ def _from_change_points(loads: Loads, options: Options) -> tuple[Loads, dict]:
     """With fewer than three different times, a person's change point is the cut-off."""
     sticks = broken_sticks(loads.people, loads.time, loads.value)
     change_points = np.nan_to_num(sticks.knot, nan=options.cutoff)
-    details = {"sticks": sticks, "first_rows": loads.row[loads.people.starts]}
-    return loads.where(loads.time >= change_points[loads.people.owner]), details
+    return loads.where(loads.time >= change_points[loads.people.owner]), {"sticks": sticks}
 
 
 def _estimate(blank: Fit, loads: Loads, options: Options) -> Fit:

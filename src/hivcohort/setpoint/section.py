@@ -122,8 +122,8 @@ def _add_contrasts(
     everywhere = select(fits, variant="effects_on_all") or [usable.get("D", headline)]
     section.context |= {
         "arms": arms,
-        "regressed_on": tables.fitted(headline, settings.variables),
-        "adjusted_for": tables.fitted(headline, settings.covariates),
+        "regressed_on": headline.kept(settings.variables),
+        "adjusted_for": headline.kept(settings.covariates),
         "reference": levels(data[settings.group])[1][0] if arms else None,
         "contrasts": tables.contrasts(models, settings.variables),
         "other_effects": tables.other_effects(everywhere[0]),

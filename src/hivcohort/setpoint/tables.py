@@ -98,19 +98,12 @@ def tested(fit: Fit, parameter: str = "") -> Iterator[Term]:
             yield found._replace(name=name)
 
 
-def fitted(fit: Fit, variables: Iterable[str]) -> list[str]:
-    """Those that were not left out of this fit."""
-    return [
-        v for v in variables if any(t.name == v or t.name.startswith(f"{v}[") for t in fit.terms)
-    ]
-
-
 def contrasts(fits: Iterable[Fit], variables: list[str]) -> pd.DataFrame:
     rows = [
         {
             "Term": found.name,
             "Method": fit.key.method,
-            "Model": "adjusted" if len(fitted(fit, variables)) > 1 else "crude",
+            "Model": "adjusted" if len(fit.kept(variables)) > 1 else "crude",
             "Difference (95% CI)": estimate(found, None if abs(found.std_error) < 0.02 else 2),
             "Ratio of copies/mL": estimate(copies(found), None),
             "P": formats.p_value(found.p_value),

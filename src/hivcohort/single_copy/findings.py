@@ -69,12 +69,7 @@ class Findings:
 
     def adjustment(self, fit: Fit) -> str:
         """The covariates that stayed in the model, in words."""
-        names = [term.name for term in fit.terms]
-        kept = [
-            covariate
-            for covariate in self.settings.covariates
-            if any(name == covariate or name.startswith(f"{covariate}[") for name in names)
-        ]
+        kept = fit.kept(self.settings.covariates)
         return " and ".join(filter(None, [", ".join(kept[:-1]), *kept[-1:]]))
 
     def variant(self, fit: Fit, name: str) -> Fit | None:

@@ -1,19 +1,16 @@
 """The Python calls. Each uses every row that it is given."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import pandas as pd
-from pydantic import ValidationError
 
 from hivcohort.cohort.keys import TimeUnit
 from hivcohort.errors import InputError
 from hivcohort.results import Fit
-from hivcohort.schema import Engine, Keys, explain
+from hivcohort.schema import Engine, Keys
 from hivcohort.trajectories import comparison, gamm, joint
 from hivcohort.trajectories.settings import JointModel, Model
-
-K = TypeVar("K", bound=Keys)
 
 
 class _Call(Keys):
@@ -38,7 +35,7 @@ def fit(
     `interactions`, `random` and `times`. The fit's `details` hold the data frames "curves",
     "rates" and "differences", each with pointwise and simultaneous bands.
     """
-    call = _checked(_Call, engine=engine, threshold=threshold, time_unit=time_unit)
+    call = _Call.checked(engine=engine, threshold=threshold, time_unit=time_unit)
     question = gamm.Question(_model(covariates, **options), group, call.threshold, time_unit)
     return gamm.fit(data, question, engine)
 
@@ -69,8 +66,8 @@ def fit_joint(
     """
     if not isinstance(markers, Mapping) or len(markers) != 2:
         raise InputError("Give two markers by name, as in {'cd4': cd4, 'haemoglobin': hb}.")
-    _checked(_Call, engine=engine, time_unit=time_unit)
-    keys = _checked(JointModel, **options)
+    _Call.checked(engine=engine, time_unit=time_unit)
+    keys = JointModel.checked(**options)
     model = keys.of(_model(covariates, interactions=interactions, times=times))
     models = {str(name): model for name in markers}
     question = joint.JointQuestion(models, group, keys.pair_within_days, time_unit, round_to_months)
@@ -79,11 +76,4 @@ def fit_joint(
 
 def _model(covariates: Sequence[str], **options: Any) -> Model:
     names = [covariates] if isinstance(covariates, str) else covariates
-    return _checked(Model, covariates=() if names is None else names, **options)
-
-
-def _checked(keys: type[K], **given: Any) -> K:
-    try:
-        return keys(**given)
-    except ValidationError as error:
-        raise InputError(*explain(error)) from None
+    return Model.checked(covariates=() if names is None else names, **options)
