@@ -78,3 +78,16 @@ def test_the_headline_is_the_first_choice_that_could_be_fitted(days, wanted, hea
 def test_a_name_is_made_of_its_parts():
     assert Term("mean", 0, level="a]b", time=0.5, marker="cd4").name == "cd4: mean[a]b]@0.5"
     assert Term("arm", 0, level="x", acts_on="slope").transformed(abs).name == "slope:arm[x]"
+
+
+@pytest.mark.parametrize("leavers", [0, 4])
+def test_the_common_people_are_fitted_anew_only_if_someone_left(leavers):
+    data = cohort(people=20)
+    gone = data["id"].isin(data["id"].unique()[:leavers])
+    settings = Settings(data={"file": "loads.csv", "time": "day"}, sensitivity=False)
+    fits = METHODS["C"].run(data[~gone | (data["time"] < 60)], settings, "python")
+    (common,) = select(fits, variant="common_people")
+    alone = setpoint.fit(data[~gone], "C")
+    assert common["setpoint"].numbers == pytest.approx(alone["setpoint"].numbers, nan_ok=True)
+    assert (common.n_people, common.primary, common.rank) == (20 - leavers, False, None)
+    assert (common.seconds > 0) == bool(leavers)

@@ -118,7 +118,11 @@ class Method(ABC, Generic[D, K]):
             fits[0] = self.diagnose(main, data, settings) if main.usable else main
             for variants in (self.shared_variants, self.variants):
                 for variant in variants(main, whole, settings):
-                    fits += self._vary(variant, table, engine)
+                    if variant.options is settings and variant.alter(whole) is whole:
+                        same = replace(main, primary=False, rank=None, seconds=0.0)
+                        fits.append(variant.summary(same.relabelled(variant=variant.name)))
+                    else:
+                        fits += self._vary(variant, table, engine)
         for each in estimators:
             if data.n_people > each.most_people:
                 fits += self._on_subsample(each, table, settings)

@@ -1,5 +1,6 @@
 """The exact least-squares fit of a line that turns flat, for many series at once."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,8 @@ from hivcohort.numerics.segments import Segments
 
 # Sums of squares this close, as a share of the series' own, are tied.
 TIE = 1e-10
+# Few enough that their arrays stay in the processor's cache.
+SERIES_AT_ONCE = 2048
 
 
 class BrokenSticks(NamedTuple):
@@ -20,9 +23,15 @@ class BrokenSticks(NamedTuple):
 
 
 def broken_sticks(series: Segments, time: Floats, value: Floats) -> BrokenSticks:
-    """Rows are sorted by time within each series. Of tied knots, the latest wins.
+    """Rows are sorted by time within each series. Of tied knots, the latest wins."""
+    edges = [0, *series.starts[SERIES_AT_ONCE::SERIES_AT_ONCE], len(time)]
+    batches = (slice(*ends) for ends in pairwise(edges))
+    found = [_fitted(Segments.of(series.owner[rows]), time[rows], value[rows]) for rows in batches]
+    return BrokenSticks(*np.hstack(found))
 
-    Between two times, the best knot is either the later one or the point where the line
+
+def _fitted(series: Segments, time: Floats, value: Floats) -> BrokenSticks:
+    """Between two times, the best knot is either the later one or the point where the line
     through the earlier values meets the mean of the later ones.
     """
     owner, starts, sizes = series

@@ -66,7 +66,7 @@ class Loads:
 
     def stayers(self, day: float) -> Self:
         """The people with a value from this day on."""
-        return self.where(self.people.max(self.time)[self.people.owner] >= day)
+        return self.of_people(np.flatnonzero(self.people.max(self.time) >= day))
 
     @property
     def n_people(self) -> int:
