@@ -8,6 +8,7 @@ from scipy import optimize, stats
 from scipy.special import gammaln, logsumexp
 
 from hivcohort.numerics.marginal import Likelihood
+from hivcohort.numerics.marginal.bivariate import maximum
 from hivcohort.numerics.marginal.bivariate.responses import Poisson
 from hivcohort.numerics.marginal.families import CensoredNormal, CountsBelowLimits, NegativeBinomial
 from hivcohort.numerics.marginal.random_intercept import (
@@ -18,6 +19,8 @@ from hivcohort.numerics.marginal.random_intercept import (
 from hivcohort.single_copy import fit
 from hivcohort.single_copy.methods.lognormal import deviance_test
 from hivcohort.single_copy.methods.two_effects import TwoEffects
+from hivcohort.single_copy.scenarios import Scenario
+from hivcohort.single_copy.simulate import draw
 from hivcohort.single_copy.table import samples_of
 
 STUDIES = {
@@ -280,3 +283,13 @@ def test_limits_lie_on_the_highest_ridge_of_the_profile(counted, before, after, 
     limits = [limit for limit in (term.conf_low, term.conf_high) if np.isfinite(limit)]
     deviances = [2 * (found.log_likelihood + lost(limit)) for limit in limits]
     assert limits and deviances == pytest.approx([cutoff] * len(limits), abs=0.04)
+
+
+@pytest.mark.parametrize("correlation", [-0.95, 0, 0.95])
+def test_giving_up_a_low_start_loses_no_maximum(correlation, monkeypatch):
+    scenario = Scenario(people=8, rate=20, sd_change=1.5, correlation=correlation, input_spread=0.9)
+    studies = [draw(scenario, np.random.default_rng(seed)) for seed in range(15)]
+    quick = [fit(study, "E", interval="t").log_likelihood for study in studies]
+    monkeypatch.setattr(maximum, "FAR_BELOW", np.inf)
+    thorough = [fit(study, "E", interval="t").log_likelihood for study in studies]
+    assert quick == pytest.approx(thorough, abs=1e-3)

@@ -25,6 +25,8 @@ MOST_FOR_COARSE_RULE = 60
 FINAL_GAIN = 1e-7
 # A search must beat an earlier one by this much to have found another maximum.
 HIGHER = 1e-3
+# In log-likelihood. In 9,000 simulated small studies, no start over half this far below won.
+FAR_BELOW = 7
 
 
 class Ridges(NamedTuple):
@@ -44,12 +46,20 @@ def _searching(likelihood: BivariateLikelihood) -> Callable[[Floats], list[Evalu
     return partial(likelihood, coarse=len(likelihood.clusters) <= MOST_FOR_COARSE_RULE)
 
 
+@np.errstate(all="ignore")
 def maxima(
     likelihood: BivariateLikelihood, starts: Sequence[Floats], free: Sequence[Floats] = ()
 ) -> list[Ascent]:
-    """Roughly, from each start. Each may have its own `free` directions, as columns."""
-    pairs = zip(starts, free or [np.eye(len(starts[0]))] * len(starts), strict=True)
-    return together(_searching(likelihood), [ascend(*pair, PROFILE_GAIN) for pair in pairs])
+    """Roughly: from the first start, and from each other that is not far below the best other.
+
+    Each may have its own `free` directions, as columns.
+    """
+    evaluate = _searching(likelihood)
+    first, *others = evaluate(np.array(starts))
+    least = max((at.value for at in others), default=0) - FAR_BELOW
+    pairs = zip((first, *others), free or [np.eye(len(starts[0]))] * len(starts), strict=True)
+    kept = [(at, axes) for at, axes in pairs if at is first or at.value >= least]
+    return together(evaluate, [ascend(at, axes, PROFILE_GAIN) for at, axes in kept])
 
 
 def highest(found: Sequence[Ascent]) -> Ascent:

@@ -6,7 +6,7 @@ A search is a generator: it yields the point that it wants evaluated, and is sen
 from collections.abc import Callable, Generator, Sequence
 from math import copysign, inf, sqrt
 from operator import mul
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from scipy.linalg.lapack import dsyev
@@ -59,22 +59,23 @@ def together(
 ) -> list[T]:
     """What each search returns."""
     results: dict[int, T] = {}
+    replies: dict[int, Any] = dict.fromkeys(range(len(searches)))
     with np.errstate(all="ignore"):
-        wanted = {index: next(search) for index, search in enumerate(searches)}
-        while wanted:
-            found = evaluate(np.array(list(wanted.values())))
-            for index, evaluation in zip(list(wanted), found, strict=True):
+        while replies:
+            wanted = {}
+            for index, reply in replies.items():
                 try:
-                    wanted[index] = searches[index].send(evaluation)
+                    wanted[index] = searches[index].send(reply)
                 except StopIteration as stop:
                     results[index] = stop.value
-                    del wanted[index]
+            found = evaluate(np.array(list(wanted.values()))) if wanted else ()
+            replies = dict(zip(wanted, found, strict=True))
     return [results[index] for index in range(len(searches))]
 
 
-def ascend(start: Floats, free: Floats, tolerance: float) -> Search[Ascent]:
+def ascend(start: Floats | Evaluation, free: Floats, tolerance: float) -> Search[Ascent]:
     """Along the orthonormal columns of `free`, until less than `tolerance` is left to gain."""
-    here = _newton((yield start), free)
+    here = _newton(start if isinstance(start, Evaluation) else (yield start), free)
     step = here.step
     for _ in range(ITERATIONS):
         if here.gain < tolerance or here.at.value == -inf:
