@@ -234,7 +234,7 @@ class _CensoredPeople:
         indicators = some.indicators(sides)
         self.censored = some.rows[some.take(sides) != 0]
         self.sides, self.sites = sides[self.censored], slice(first, first + len(self.censored))
-        self.is_site, self.c = indicators.any(axis=1), indicators.shape[2]
+        self.cells_of_sites, self.c = np.flatnonzero(indicators.any(axis=1)), indicators.shape[2]
         self.random = some.take(rows.random)
         plain = some.take(rows.fixed), some.take(rows.response[:, None])
         self.columns = np.concatenate([indicators, *plain], axis=2)
@@ -242,34 +242,33 @@ class _CensoredPeople:
         self.cells = np.ix_(self.used, self.used)
 
     def prepare(self, factor: Floats, shapes: Floats, scale: float) -> None:
-        """Integrate out the effects."""
+        """Integrate out the effects, which leaves E'V⁻¹E and E'V⁻¹W of each, and W'V⁻¹W."""
         some, c, self.shapes, self.scale = self.padded, self.c, shapes, scale
         self.whitened_random = some.whitened(self.random, self.residuals, shapes)
         self.whitened = some.whitened(self.columns, self.residuals, shapes) / scale
         self.regression = regress(self.whitened, self.whitened_random, factor)
         left, m = self.regression.residuals, len(self.used)
-        self.by_person = self.whitened[:, :, :c].mT @ left
-        self.total = self.whitened[:, :, c:].reshape(-1, m).T @ left[:, :, c:].reshape(-1, m)
+        indicators = self.whitened[:, :, :c].mT
+        self.ee, self.ew = indicators @ left[:, :, :c], indicators @ left[:, :, c:]
+        self.ww = self.whitened[:, :, c:].reshape(-1, m).T @ left[:, :, c:].reshape(-1, m)
 
     def products(self, sites: Sites) -> Floats:
         """W'V⁻¹W, with u integrated out too."""
-        c, m = self.c, len(self.used)
-        diagonal = np.ones(self.is_site.shape)
-        diagonal[self.is_site] = sites.precision[self.sites]
-        self.precision = self.by_person[:, :, :c] + diagonal[:, :, None] * np.eye(c)
-        cross = self.by_person[:, :, c:].copy()
-        cross[:, :, -1][self.is_site] -= sites.shift[self.sites]
+        m, diagonal = len(self.used), np.ones(self.ee.shape[:2])
+        diagonal.put(self.cells_of_sites, sites.precision[self.sites])
+        self.precision, cross = self.ee.copy(), self.ew.copy()
+        np.einsum("icc->ic", self.precision)[...] += diagonal
+        cross.reshape(-1, m)[self.cells_of_sites, -1] -= sites.shift[self.sites]
         self.posterior = np.linalg.inv(self.precision)
         self.coefficients = self.posterior @ cross  # -u, for each column of W
-        return self.total - cross.reshape(-1, m).T @ self.coefficients.reshape(-1, m)
+        return self.ww - cross.reshape(-1, m).T @ self.coefficients.reshape(-1, m)
 
     def moments(self, residual_weights: Floats, covariance: Floats) -> tuple[Floats, Floats]:
         """Of each u: its mean, and its variance over the residual variance."""
-        rows = self.coefficients[self.is_site]
-        own = self.posterior.diagonal(axis1=1, axis2=2)[self.is_site]
-        return -rows @ residual_weights[self.used], own + (
-            rows @ covariance[self.cells] * rows
-        ).sum(axis=1)
+        rows = self.coefficients.reshape(-1, len(self.used)).take(self.cells_of_sites, axis=0)
+        own = self.posterior.diagonal(axis1=1, axis2=2).take(self.cells_of_sites)
+        through_weights = np.vecdot(rows @ covariance[self.cells], rows)
+        return -rows @ residual_weights[self.used], own + through_weights
 
     @property
     def log_determinant(self) -> float:
@@ -294,35 +293,33 @@ class _CensoredPeople:
         By G, by R's parameters and by log s; and each Z'V⁻¹Z. `moments` (m, m) are the second
         moments of the residual weights.
         """
-        moments, random, c = moments[self.cells], self.whitened_random, self.c
-
-        def expected(left: Floats, right: Floats) -> Floats:
-            """The mean of the product of two sets of combinations of [E, W]."""
-            through_u = left[:, :, :c] @ self.posterior * right[:, :, :c]
-            through_weights = self._of_weights(left) @ moments * self._of_weights(right)
-            return through_u.sum(axis=2) + through_weights.sum(axis=2)
-
+        moments, random, c, m = moments[self.cells], self.whitened_random, self.c, len(self.used)
         scores, zz = random.mT @ self.regression.residuals, random.mT @ random
         precision = zz - zz @ self.regression.posterior @ zz
         precision -= scores[:, :, :c] @ self.posterior @ scores[:, :, :c].mT
         scores = self._of_weights(scores)
         by_covariance = (scores @ moments @ scores.mT - precision).sum(axis=0) / 2
-        by_scale = (
-            expected(self.whitened, self.regression.residuals).sum() - self.padded.present.sum()
-        )
-        by_shapes = np.empty(0)
-        if len(self.shapes):
-            errors = self.columns / self.scale - self.random @ self.regression.coefficients
-            unknown = self.random @ self.regression.posterior
-            squares = expected(errors, errors) + (unknown * self.random).sum(axis=2)
-            lagged = expected(errors[:, 1:], errors[:, :-1]) + (
-                unknown[:, 1:] * self.random[:, :-1]
-            ).sum(axis=2)
-            by_shapes = self._by_shapes(squares, lagged)
+        changes = (self.ee @ self.coefficients - 2 * self.ew).reshape(-1, m)
+        squares = self.ww + self.coefficients.reshape(-1, m).T @ changes
+        by_scale = np.vdot(self.ee, self.posterior) + np.vdot(squares, moments)
+        by_scale -= self.padded.present.sum()
+        by_shapes = self._by_shapes(moments) if len(self.shapes) else np.empty(0)
         return by_covariance, by_shapes, float(by_scale), precision.transpose(1, 2, 0)
 
-    def _by_shapes(self, squares: Floats, lagged: Floats) -> Floats:
+    def _by_shapes(self, moments: Floats) -> Floats:
         """Of -Σ ((e[j] - lag e[j - 1])² / variance + log variance) / 2, by central differences."""
+        errors = self.columns / self.scale - self.random @ self.regression.coefficients
+        # Errors are linear in three independent things: u, the weights and the effects.
+        sources = [
+            (loadings @ second_moments, loadings)
+            for loadings, second_moments in (
+                (errors[:, :, : self.c], self.posterior),
+                (self._of_weights(errors), moments),
+                (self.random, self.regression.posterior),
+            )
+        ]
+        squares = np.sum([np.vecdot(left, right) for left, right in sources], axis=0)
+        lagged = np.sum([np.vecdot(left[:, 1:], right[:, :-1]) for left, right in sources], axis=0)
 
         def expected(shapes: Floats) -> float:
             lag, variance = self.padded.autoregression(self.residuals, shapes)

@@ -27,7 +27,7 @@ class Padded:
 
     def take(self, values: np.ndarray) -> np.ndarray:
         """From (rows, ...) to (people, visits, ...)."""
-        taken = values[self.rows]
+        taken = values.take(self.rows, axis=0)
         taken[~self.present] = 0
         return taken
 
@@ -52,18 +52,30 @@ class Padded:
 
 
 def padded(rows: MixedRows) -> Iterator[Padded]:
+    """People are alike in their numbers of censored rows too, since each brings a column."""
     edges = rows.edges
     sizes = np.diff(edges)
     context = np.zeros(edges[-1]) if rows.context is None else np.asarray(rows.context, float)
-    waiting = np.argsort(-sizes, kind="stable")
+    censored = 0 * sizes
+    if rows.censored is not None:
+        censored = np.add.reduceat(np.abs(rows.censored), edges[:-1])
+    for alike in _alike(np.arange(len(sizes)), censored):
+        for people in _alike(alike, sizes):
+            visits = np.arange(sizes[people[0]])
+            present = visits < sizes[people, None]
+            index = edges[people, None] + visits * present
+            yield Padded(people, index, present, context[index])
+
+
+def _alike(people: Integers, sizes: Integers) -> Iterator[Integers]:
+    """Some of these people at a time, the largest first. `sizes` are everyone's."""
+    waiting = people[np.argsort(-sizes[people], kind="stable")]
     while len(waiting):
-        longest = sizes[waiting[0]]
-        most = min(PEOPLE_IN_BATCH, 1 + MOST_CELLS // longest**2)
-        padding = (longest - sizes[waiting[:most]]).cumsum()
+        largest = sizes[waiting[0]]
+        most = min(PEOPLE_IN_BATCH, 1 + MOST_CELLS // max(largest, 1) ** 2)
+        padding = (largest - sizes[waiting[:most]]).cumsum()
         people, waiting = np.split(waiting, [np.count_nonzero(padding <= MOST_PADDING)])
-        present = np.arange(longest) < sizes[people, None]
-        index = edges[people, None] + np.arange(longest) * present
-        yield Padded(people, index, present, context[index])
+        yield people
 
 
 class EffectsRegression(NamedTuple):
