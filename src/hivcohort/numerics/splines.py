@@ -20,6 +20,11 @@ def log_time(time: Floats, origin: float, tau: float) -> Floats:
     return origin + np.sign(time - origin) * tau * np.log1p(np.abs(time - origin) / tau)
 
 
+def powers(x: Floats, count: int) -> Floats:
+    """1, x, x², ... (len(x), count). Each column is contiguous, which speeds sums over rows."""
+    return np.reshape([x**power for power in range(count)], (count, len(x))).T
+
+
 def choose_knots(x: Floats) -> Floats:
     """The distinct values, evenly thinned if there are too many."""
     distinct = np.unique(x)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, reduce
 from itertools import combinations
 from typing import Self
 
@@ -49,11 +49,13 @@ class MarkerSeries:
             check_groups(group, codes, labels, person)
         censored = frames.censoring(data).astype(np.intp)
         # Most tables are in order within a person, and sorting by time and value is slow.
-        order = np.argsort(codes * len(data) + person, kind="stable")
-        if ((np.diff(time[order]) <= 0) & (np.diff(person[order]) == 0)).any():
-            order = np.lexsort((censored, value, time, person, codes))
-        everyone = cls(data, person, time, value, censored, codes, tuple(labels))
-        return everyone.taking(order)._with_curves()
+        series = cls(data, person, time, value, censored, codes, tuple(labels))
+        if len(labels) > 1 or (person[1:] < person[:-1]).any():
+            series = series.taking(np.argsort(codes * len(data) + person, kind="stable"))
+        if (series.gaps <= 0).any():
+            keys = series.censored, series.value, series.time, series.person
+            series = series.taking(np.lexsort(keys))
+        return series._with_curves()
 
     @property
     def n_people(self) -> int:
@@ -79,7 +81,7 @@ class MarkerSeries:
 
     @cached_property
     def times(self) -> Floats:
-        return np.unique(np.concatenate(self.times_of_groups))
+        return reduce(np.union1d, self.times_of_groups)
 
     @property
     def group_sizes(self) -> Integers:

@@ -123,7 +123,7 @@ class VarianceSearch:
             effects, smooths = parameters[: self.cuts[0]], parameters[self.cuts[1] :]
             factor, residuals, smooth_sds = self.unpacked(parameters)
             self.last = found = self.likelihood.at(factor, residuals, smooth_sds)
-            by_effects = np.tensordot(self.basis, 2 * found.by_covariance @ factor)
+            by_effects = (self.basis * (2 * found.by_covariance @ factor)).sum(axis=(1, 2))
             by_smooths = found.by_log_smooth_sd / np.where(smooths, np.tanh(smooths), np.inf)
             gradient = np.concatenate(
                 [by_effects * np.cosh(effects), found.by_residuals, by_smooths]
@@ -137,7 +137,7 @@ class VarianceSearch:
 
     def unpacked(self, parameters: Floats) -> tuple[Floats, Floats, Floats]:
         first, last = self.cuts
-        factor = np.tensordot(np.sinh(parameters[:first]), self.basis, 1)
+        factor = (self.basis.T @ np.sinh(parameters[:first])).T
         return factor, parameters[first:last], self.units * np.abs(np.sinh(parameters[last:]))
 
     def _smooth_parameters(self, smooth_sds: Floats) -> Floats:
@@ -207,9 +207,9 @@ def _scored(guess: Floats, structure: Structure, at: MixedEvaluation) -> tuple[F
     directions = covariance.directions(structure, len(guess))
     directions = directions + directions.mT
     information, shares = fisher_information(directions, at)
-    score = np.tensordot(directions, at.by_covariance)
+    score = (directions * at.by_covariance).sum(axis=(1, 2))
     step = positive_inverse(information) @ score
-    change = np.tensordot(step, directions, 1) / max(1 - float(shares @ step), 0.05)
+    change = directions.T @ step / max(1 - float(shares @ step), 0.05)
     root = np.linalg.cholesky(guess)
     growth, axes = np.linalg.eigh(np.linalg.solve(root, np.linalg.solve(root, change).T))
     axes = root @ axes

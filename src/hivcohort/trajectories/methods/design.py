@@ -9,7 +9,7 @@ from hivcohort.errors import NotEstimable
 from hivcohort.fitting.design_matrix import design_matrix
 from hivcohort.fitting.terms import Term
 from hivcohort.numerics import Floats, Integers
-from hivcohort.numerics.splines import log_time
+from hivcohort.numerics.splines import log_time, powers
 from hivcohort.trajectories.methods.time_scale import choose_degree, choose_tau
 from hivcohort.trajectories.series import MarkerSeries
 from hivcohort.trajectories.settings import MarkerModel, Random
@@ -145,7 +145,7 @@ class MeanStructure:
 
     def _columns(self, time: Floats, covariates: Floats) -> Floats:
         time = self.scaled(time)
-        columns = np.vander(time - self.centre, self.degree + 1, increasing=True)
+        columns = powers(time - self.centre, self.degree + 1)
         if self.has_corner:
             columns[:, -1] = time.clip(max=0)
         penalised = [self.spline(time)] if self.spline else []
@@ -200,10 +200,10 @@ class RandomEffects:
         # Recoding time helps the search, but would change what the other structures mean.
         centre = series.time.mean() if model.covariance == "unstructured" else 0.0
         scale = 1.0 if model.covariance == "compound_symmetric" else series.time.std()
-        self.columns = np.vander((series.time - centre) / scale, self.count, increasing=True)
-        powers = range(self.count)
+        self.columns = powers((series.time - centre) / scale, self.count)
+        orders = range(self.count)
         self.to_plain_time = np.reshape(
-            [comb(j, i) * (-centre) ** max(j - i, 0) / scale**j for i in powers for j in powers],
+            [comb(j, i) * (-centre) ** max(j - i, 0) / scale**j for i in orders for j in orders],
             (self.count, self.count),
         )
 

@@ -18,6 +18,7 @@ from hivcohort.numerics.linear_mixed.residuals import Uncorrelated
 from hivcohort.numerics.linear_mixed.result import VarianceComponents
 from hivcohort.numerics.linear_mixed.robust import cluster_robust, normal_equations
 from hivcohort.numerics.linear_mixed.rows import MixedRows
+from hivcohort.numerics.splines import powers
 from hivcohort.trajectories.methods.design import MeanStructure
 from hivcohort.trajectories.methods.estimation import MarkerDesign, MarkerEstimates
 
@@ -88,7 +89,7 @@ def _with_cubics(
         curve = group % mean.curves
         own = mean.size + len(POWERS) * curve + np.arange(len(POWERS))
         observed, matrix[group][:, own] = (
-            np.vander((mean.scaled(each) - mean.centre) / span, 4, increasing=True)[:, POWERS]
+            powers((mean.scaled(each) - mean.centre) / span, 4)[:, POWERS]
             * (len(mean.times_of_curves[curve]) - mean.has_corner > POWERS)
             for each in (series.time[series.rows_of_groups[group]], times)
         )

@@ -10,6 +10,7 @@ from scipy.linalg import block_diag
 from hivcohort.fitting.terms import CONFIDENCE, NEGLIGIBLE_SD, NUMBERS, Term
 from hivcohort.numerics import Floats
 from hivcohort.numerics.linear_mixed.correlations import scoring_step
+from hivcohort.numerics.splines import powers
 from hivcohort.trajectories.methods.joint.design import JointDesign, JointEstimates
 from hivcohort.trajectories.methods.variances import EFFECTS, effect_sd
 
@@ -67,9 +68,9 @@ def associations(
 
 def _values(stack: JointDesign, times: Floats) -> list[Floats]:
     """Each marker's departure from its mean at these times, in effects and residuals."""
-    powers = [np.vander(times, p.effects.count, increasing=True) for p in stack.markers.values()]
+    columns = [powers(times, marker.effects.count) for marker in stack.markers.values()]
     residuals = np.eye(2).repeat(len(times), axis=0)
-    return np.split(np.hstack([block_diag(*powers), residuals]) @ stack.to_plain, 2)
+    return np.split(np.hstack([block_diag(*columns), residuals]) @ stack.to_plain, 2)
 
 
 def _blank(a: tuple[str, str], b: tuple[str, str]) -> Term:
