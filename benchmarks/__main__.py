@@ -9,6 +9,7 @@ SUITES = (
     "single_copy",
     "trajectories",
     "trajectories_visits",
+    "simple_fits",
     "small_studies",
     "nonlinear",
     "cleaning",

@@ -38,6 +38,12 @@ def cohort(people: int) -> dict[str, pd.DataFrame]:
     return tables | {"cd4": tables["cd4"].query("age >= 12")}
 
 
+def censored(data: pd.DataFrame) -> pd.DataFrame:
+    """With the lowest 30% below a limit. No peer can censor, so theirs is the plain fit."""
+    limit = data["value"].quantile(0.3)
+    return data.assign(value=data["value"].clip(lower=limit), censored=data["value"] < limit)
+
+
 def races(people: int = 1636, large: int = 100_000) -> Iterator[Race]:
     tables = cohort(people)
     r.call(PEERS, "load_packages", names="lme4 glmmTMB")
@@ -54,6 +60,8 @@ def _gamm(data: pd.DataFrame) -> Iterator[Race]:
     ours, theirs = seconds(fit), fit(engine="r")
     check("gamm", theirs.log_likelihood, fit().log_likelihood)
     yield Race(task, ours, "gamm", theirs.seconds, 100)
+    limited = seconds(partial(trajectories.fit, censored(data), GROUP, COVARIATES))
+    yield Race(f"{task}, censored", limited, "gamm, uncensored", theirs.seconds, 10)
     if rscript := os.environ.get("GAMM4_RSCRIPT"):
         yield Race(task, ours, "gamm4", in_other_r(rscript, "with_gamm4", data)[0])
     else:
@@ -85,18 +93,24 @@ def _joint(tables: dict[str, pd.DataFrame]) -> Iterator[Race]:
     task = f"Joint model, {found.n_people:,} people"
     yield Race(task, ours, "glmmTMB", tmb.seconds, 20)
     yield Race(task, ours, "lme", lme.seconds, 20)
+    limited = tables | {"cd4": censored(tables["cd4"])}
+    ours = seconds(partial(trajectories.fit_joint, limited, GROUP, COVARIATES))
+    yield Race(f"{task}, censored", ours, "glmmTMB, uncensored", tmb.seconds, 10)
 
 
 def _random_slope(data: pd.DataFrame) -> Iterator[Race]:
     data = data[["id", "value"]].assign(time=data["time"] / YEAR)
     task = f"Random slope, {data['id'].nunique():,} people"
-    fit = partial(trajectories.fit, data, shape="linear", time_unit="years")
-    ours, best = seconds(fit), fit().log_likelihood
+    fit = partial(trajectories.fit, shape="linear", time_unit="years")
+    ours, best = seconds(partial(fit, data)), fit(data).log_likelihood
     columns = {"value": data["value"], "years": data["time"], "id": data["id"]}
     arrays = {name: column.to_numpy() for name, column in columns.items()}
     lmer = [r.call(PEERS, "with_lmer", **arrays) for _ in range(5)]
     check("lmer", lmer[0].number("log_likelihood"), best)
-    yield Race(task, ours, "lmer", float(np.median([reply.seconds for reply in lmer])), 10)
+    theirs = float(np.median([reply.seconds for reply in lmer]))
+    yield Race(task, ours, "lmer", theirs, 10)
+    limited = seconds(partial(fit, censored(data)))
+    yield Race(f"{task}, censored", limited, "lmer, uncensored", theirs, 10)
 
     def in_statsmodels() -> None:
         model = mixedlm("value ~ time", data, groups="id", re_formula="~time")

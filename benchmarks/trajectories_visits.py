@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.timing import Race, seconds
-from benchmarks.trajectories import check, in_other_r
+from benchmarks.trajectories import censored, check, in_other_r
 from hivcohort import trajectories
 from hivcohort.fitting.results import Fit
 from hivcohort.fitting.terms import Term
@@ -40,7 +40,9 @@ def races(people: int = 467, large: int = 100_000) -> Iterator[Race]:
     check("gls", gls.log_likelihood, found.log_likelihood)
     yield Race(task, ours, "gls", gls.seconds, 20)
     if rscript := os.environ.get("MMRM_RSCRIPT"):
-        yield Race(task, ours, "mmrm", _mmrm(rscript, data, found), 5)
+        mmrm, limited = _mmrm(rscript, data, found), seconds(partial(fit, censored(data)))
+        yield Race(task, ours, "mmrm", mmrm, 5)
+        yield Race(f"{task}, censored", limited, "mmrm, uncensored", mmrm, 5)
     else:
         print("mmrm was not timed, because MMRM_RSCRIPT is not set.", file=sys.stderr)
     ours, tenth = (seconds(partial(fit, trial(n)), 3) for n in (large, large // 10))
