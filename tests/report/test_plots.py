@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from hivcohort import r
-from hivcohort.report.plots import smooth
+from hivcohort.report.plots import log_axis, smooth
+from hivcohort.report.style import panels
 
 TIMES = {
     "few": lambda random: random.uniform(0, 1, 9),
@@ -29,3 +30,11 @@ def test_the_smooth_is_rs_lowess(tmp_path, times):
 def test_few_visits_give_their_means():
     times, means = smooth(np.array([4.0, 0, 4, 0]), np.array([1.0, 2, 3, 8]))
     assert (list(times), list(means)) == ([0, 4], [5, 2])
+
+
+@pytest.mark.parametrize("limits", [(0.97, 1.04), (0.8, 1.5), (0.3, 1.45), (0.6, 3.1), (20, 1e6)])
+def test_a_log_axis_of_any_range_has_ticks_to_read_it_by(limits):
+    _, (axes,) = panels()
+    log_axis(axes.yaxis)
+    axes.set_ylim(limits)
+    assert 2 <= sum(limits[0] <= tick <= limits[1] for tick in axes.get_yticks()) <= 9

@@ -63,6 +63,7 @@ def results(tmp_path_factory):
     )
     loads.to_csv(folder / "loads.csv", index=False)
     rebounds = simulate.draw(scenarios.Scenario(people=14), random)
+    rebounds.loc[[3, 20], "value"] = np.nan
     rebounds.round(2).to_csv(folder / "rebounds.csv", index=False)
     marker = {"file": "loads.csv", "time": "time", "time_unit": "days", "label": "Marker"}
     study = write_study(
@@ -138,6 +139,15 @@ def test_the_tables_give_the_numbers_of_estimates_csv(document, estimates):
     for (arm, day), cell in means.items():
         term = f"mean[{arm}]@{day.split()[1]}"
         assert_shows(cell, estimates.loc["trajectories", "gamm", term])
+
+
+def test_the_flow_in_words_gives_the_numbers_of_flow_csv(results, document):
+    flow = pd.read_csv(results / "flow.csv").query("analysis == 'interruption'")
+    first, *excluded, last = flow.query("method == group == '(all)'").itertuples()
+    text = [p.text for p in document.paragraphs if p.text.startswith("Viral load: of")][-1]
+    assert f"of {first.people} people and {first.measurements} rows in the data" in text
+    assert excluded and f"{last.people} people and {last.measurements} values" in text
+    assert all(f"‘{step.rule}’ ({step.measurements_removed} rows" in text for step in excluded)
 
 
 def test_it_has_the_parts_of_a_paper(document):

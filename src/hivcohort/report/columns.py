@@ -30,11 +30,15 @@ class Column(NamedTuple):
     def of(cls, cells: tuple[HtmlElement, ...]) -> "Column":
         heading = cells[0].text_content()
         lines = [line.strip() for cell in cells[1:] for line in cell.itertext()]
-        words = [len(word) for line in lines for word in line.split(" ")]
+        words = [_width(word) for line in lines for word in line.split(" ")]
         words += [ceil(BOLD * len(word)) for word in heading.split(" ")]
         least = min(max(words), LONGEST_WORD)
         most = max(least, min(len(heading), LONGEST_HEADING), *map(len, lines))
         return cls(cells, least + PADDING, most + PADDING)
+
+
+def _width(word: str) -> int:
+    return len(word) + any(letter in word for letter in "mwMW")
 
 
 def table_panels(table: HtmlElement) -> Iterator[Panel]:

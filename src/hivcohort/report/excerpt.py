@@ -1,10 +1,11 @@
-"""What a manuscript takes from a section: its methods, Table 1, opening and main results."""
+"""What a manuscript takes from a section: its methods, flow, Table 1, opening and main results."""
 
 from base64 import b64encode
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from lxml import html
+from lxml.html.builder import DIV, P
 from matplotlib.figure import Figure
 
 from hivcohort.report.page import parsed
@@ -18,7 +19,7 @@ def excerpt(parts: Mapping[str, Any], figures: Mapping[str, Figure]) -> dict[str
     """
     answer, body = parsed(parts["answer"]), parsed(parts["body"])
     methods = _markup(body.find_class("manuscript"))
-    results = html.Element("div")
+    results = DIV(*(P(flow.get("aria-label")) for flow in body.find_class("flow")))
     results.extend([*body.find_class("characteristics"), answer])
     for part in body.findall("details"):
         if main := part.find_class("main"):

@@ -57,7 +57,7 @@ def p_value(value: float) -> str:
 
 def p_equals(value: float) -> str:
     """For a sentence."""
-    return ("P\u00a0" if value < 0.001 else "P\u00a0=\u00a0") + p_value(value)
+    return "P\u00a0<\u00a00.001" if value < 0.001 else f"P\u00a0=\u00a0{p_value(value)}"
 
 
 def percent(share: float, decimals: int = 0) -> str:

@@ -9,7 +9,13 @@ from matplotlib.axes import Axes
 from matplotlib.axis import XAxis, YAxis
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, PercentFormatter
+from matplotlib.ticker import (
+    FuncFormatter,
+    LogLocator,
+    MaxNLocator,
+    NullFormatter,
+    PercentFormatter,
+)
 from scipy.special import ndtri
 
 from hivcohort.fitting.runner import subsample
@@ -95,7 +101,7 @@ def head_forest(text: Axes, note_heading: str) -> None:
 
 
 def log_axis(axis: XAxis | YAxis) -> None:
-    """A logarithmic axis with plain numbers, at 1, 2 and 5 when there is room."""
+    """A logarithmic axis with plain numbers: at 1, 2 and 5, or more closely, when there is room."""
     axis.axes.set(**{f"{axis.axis_name}scale": "log"})
     axis.set_major_locator(_RoomyLogLocator())
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
@@ -104,6 +110,9 @@ def log_axis(axis: XAxis | YAxis) -> None:
 
 class _RoomyLogLocator(LogLocator):
     def tick_values(self, vmin: float, vmax: float) -> Sequence[float]:
+        if vmax < 5 * vmin:
+            ticks = MaxNLocator(8, steps=(1, 2, 5, 10)).tick_values(vmin, vmax)
+            return [tick for tick in ticks if tick > 0]
         return LogLocator(subs=(1, 2, 5) if vmax < 300 * vmin else (1,), numticks=8).tick_values(
             vmin, vmax
         )

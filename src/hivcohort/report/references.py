@@ -2,15 +2,16 @@
 
 import re
 
-# By the words that cite it in a methods paragraph. Leave out any detail that is unchecked.
+# By the words that cite it in a methods paragraph.
 SOURCES = {
     "Mei, Wang and Holte": (
         "Mei Y, Wang L, Holte SE. A comparison of methods for determining HIV viral set point. "
-        "Statistics in Medicine."
+        "Statistics in Medicine. 2008;27(1):121–139."
     ),
     "when some observations are zero”": (
         "Bacchetti P, Bosch RJ, Scully EP, Deng X, Busch MP, Deeks SG, Lewin SR. Statistical "
-        "analysis of single-copy assays when some observations are zero."
+        "analysis of single-copy assays when some observations are zero. "
+        "Journal of Virus Eradication. 2019;5(3):167–173."
     ),
     "Assefa (2015)": (
         "Assefa AT. Modelling the evolution of CD4+ cell counts and hemoglobin concentration level "

@@ -10,7 +10,7 @@ from hivcohort.interruption.methods import METHODS
 from hivcohort.interruption.report import figures, tables
 from hivcohort.interruption.settings import Settings
 from hivcohort.numerics.log_rank import DRAWS
-from hivcohort.report.formats import p_value
+from hivcohort.report.formats import p_equals
 from hivcohort.report.section import Section, agreement
 from hivcohort.report.subgroups import subgroup_fit
 from hivcohort.setpoint.inputs import OUTCOME
@@ -70,5 +70,4 @@ def opening(fit: Fit) -> str:
     sentence = f"The median time to rebound was {', '.join(others)}{' and ' * bool(others)}{last}"
     if "log_rank" not in fit:
         return f"{sentence}."
-    shown = f"= {p_value(fit['log_rank'].p_value)}".replace("= <", "< ")
-    return f"{sentence}; log-rank P {shown}."
+    return f"{sentence}; log-rank {p_equals(fit['log_rank'].p_value)}."

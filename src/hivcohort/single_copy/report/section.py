@@ -6,6 +6,7 @@ import pandas as pd
 
 from hivcohort.cohort.cohort import Cohort
 from hivcohort.fitting.results import Fit
+from hivcohort.report.formats import p_equals
 from hivcohort.report.section import Section, agreement
 from hivcohort.report.subgroups import interaction_sentence
 from hivcohort.single_copy.report import figures, rates, tables
@@ -58,7 +59,7 @@ def _summary(found: Findings, checks: pd.DataFrame) -> list[str]:
     compared = f"to '{found.reference}'" if plain else found.compared
     lines = [f"{TITLE}, as ratios {compared} ({source}):"]
     for label, term in found.ratios(fit).items():
-        result = f"{tables.ratio(term)}, {tables.test(term)}"
+        result = f"{tables.ratio(term)}, {p_equals(term.p_value)}"
         lines.append(f"  {label}: {'no estimate' if isnan(term.estimate) else result}")
     for term in fit.find("half_life"):
         which = f" in {term.stratum}" if term.stratum else ""

@@ -57,11 +57,6 @@ def half_life(term: Term) -> str:
     )
 
 
-def test(term: Term) -> str:
-    shown = formats.p_value(term.p_value)
-    return f"P < {shown[1:]}" if shown.startswith("<") else f"P = {shown}"
-
-
 def fold(value: float) -> str:
     """A ratio as a fold change, with its direction."""
     size = max(value, 1 / value) if value else np.inf

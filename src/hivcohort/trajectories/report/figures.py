@@ -123,9 +123,8 @@ def _against_zero(
         panel.axhline(back(0.0), **GUIDE)
         if len(view.groups) > 1:
             panel.set_title(short(title), fontsize=8 if len(title) > 20 else 9.5)
-    _keep_in_view(
-        axes[0], view.details[kind], back, back(0.0), log=view.on_log_axis and kind != "rates"
-    )
+    are_ratios = view.scale.gives_ratios and kind != "rates"
+    _keep_in_view(axes[0], view.details[kind], back, back(0.0), log=are_ratios)
     return figure
 
 
@@ -157,7 +156,7 @@ def _keep_in_view(
     if log:
         log_axis(axes.yaxis)
         ends = ends.clip(1e-12, 1e12)
-        factor = max(ends.max() / ends.min(), 2) ** 0.06
+        factor = max(ends.max() / ends.min(), 1.2) ** 0.06
         axes.set_ylim(ends.min() / factor, ends.max() * factor)
         return
     margin = 0.06 * np.ptp(ends) or 1

@@ -40,10 +40,16 @@ def threshold(view: OutcomeView) -> str:
 
 def means(view: OutcomeView, times: list[float]) -> pd.DataFrame:
     columns = {
-        when(view, time): [_cell(view.mean(group, time), view.decimals) for group in view.groups]
-        for time in times
+        when(view, time): [_mean(view, group, time) for group in view.groups] for time in times
     }
     return pd.DataFrame({view.settings.group or "": view.groups, **columns})
+
+
+def _mean(view: OutcomeView, group: str, time: float) -> str:
+    cell = _cell(view.mean(group, time), view.decimals)
+    if seen := view.details.get("people_at_visits", {}).get((group, time)):
+        cell += f"; n\u00a0=\u00a0{view.masked(seen)}".replace("=\u00a0<", "<\u00a0")
+    return cell
 
 
 def means_by_time(view: OutcomeView) -> pd.DataFrame:
@@ -141,7 +147,7 @@ def correlations(fits: dict[str, Fit], views: list[OutcomeView]) -> pd.DataFrame
     first, second = (view.label for view in views)
     main = next(iter(fits.values()))
     labels = {
-        "r_e": "Slopes (r_E)",
+        "r_e": Markup("Slopes (r<sub>E</sub>)"),
         "r_intercept_intercept": "Intercepts, at time 0",
         "r_intercept_slope": f"Intercept of {first}, slope of {second}",
         "r_slope_intercept": f"Slope of {first}, intercept of {second}",
@@ -149,7 +155,7 @@ def correlations(fits: dict[str, Fit], views: list[OutcomeView]) -> pd.DataFrame
     }
     shown = [(label, term) for kind, label in labels.items() for term in main.find(kind)]
     shown += [
-        (f"Values (r_M), {when(views[0], t.time).lower()}", t)
+        (Markup("Values (r<sub>M</sub>), {}").format(when(views[0], t.time).lower()), t)
         for t in main.find("r_m")
         if t.time is not None
     ]
@@ -157,7 +163,7 @@ def correlations(fits: dict[str, Fit], views: list[OutcomeView]) -> pd.DataFrame
         [label, *(_cell(term_of(fit, term.kind, time=term.time), 2) for fit in fits.values())]
         for label, term in shown
     ]
-    return pd.DataFrame(rows, columns=["Correlation of", *fits])
+    return pd.DataFrame(rows, columns=["Correlation of", *fits], dtype=object)
 
 
 def when(view: OutcomeView, time: float) -> str:

@@ -178,9 +178,12 @@ class OutcomeView:
 
     def followed(self, group: str, times: Floats) -> list[str]:
         """How many have a value at each time or later, with small counts masked."""
-        last, least = self._last_times[group], self.settings.mask_below
-        counts = len(last) - np.searchsorted(last, times)
-        return [f"<{least}" if 0 < count < least else f"{count:,}" for count in counts]
+        last = self._last_times[group]
+        return list(map(self.masked, len(last) - np.searchsorted(last, times)))
+
+    def masked(self, count: int) -> str:
+        least = self.settings.mask_below
+        return f"<{least}" if 0 < count < least else f"{count:,}"
 
     @cached_property
     def _last_times(self) -> dict[str, Floats]:

@@ -54,6 +54,8 @@ def figure(view: OutcomeView) -> Figure:
     figure, axes = figures.grid(1 + bool(view.p_values), 2, 2.9)
     means = {view.title(group): view.curve("curves", group) for group in view.groups}
     _points(axes[0], view, means, view.own_label, transformed=True)
+    if view.on_log_axis:
+        log_axis(axes[0].yaxis)
     if view.details["model"].adjust_for_baseline:  # every group starts from the same value
         start = view.details["baseline"], view.scale.back(view.details["baseline_mean"])
         for line in [line for line in axes[0].lines if line.get_linestyle() == "-"]:
@@ -64,19 +66,31 @@ def figure(view: OutcomeView) -> Figure:
     if view.p_values:
         ratios = view.scale.gives_ratios
         pairs = {tables.pair(view, name): view.curve("differences", name) for name in view.p_values}
-        _points(axes[1], view, pairs, "Ratio" if ratios else "Difference", transformed=ratios)
+        label = "Ratio" if ratios else "Difference"
+        # The first pairs compare each later group with the reference, and take that group's look.
+        _points(axes[1], view, pairs, label, transformed=ratios, first=1)
         axes[1].axhline(float(ratios), **figures.GUIDE)
+        if ratios:
+            log_axis(axes[1].yaxis)
+        for panel, letter in zip(axes, "AB", strict=True):
+            panel.set_title(letter)
     return figure
 
 
 def _points(
-    axes: Axes, view: OutcomeView, curves: dict[str, pd.DataFrame], label: str, *, transformed: bool
+    axes: Axes,
+    view: OutcomeView,
+    curves: dict[str, pd.DataFrame],
+    label: str,
+    *,
+    transformed: bool,
+    first: int = 0,
 ) -> None:
     back = view.scale.back if transformed else np.asarray
     times = np.union1d(view.details["baseline"], view.times)
     shifts = (np.arange(len(curves)) - (len(curves) - 1) / 2) * DODGE * np.ptp(times) / len(curves)
     for index, (name, curve) in enumerate(curves.items()):
-        time, look = curve["time"] + shifts[index], marker(index)
+        time, look = curve["time"] + shifts[index], marker(first + index)
         colour = look["color"]
         axes.plot(time, back(curve["estimate"]), ms=4, lw=1, label=figures.short(name), **look)
         is_closed = curve["estimate"].notna()
@@ -90,7 +104,5 @@ def _points(
             axes.plot(time[is_bound], back(curve[end][is_bound]), shape, color=colour, ms=5)
     axes.set(xlabel=view.time_label, ylabel=label)
     axes.set_xticks(times if len(times) <= 6 else view.ticks)
-    if transformed and view.on_log_axis:
-        log_axis(axes.yaxis)
     if len(view.groups) > 1:
         axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2)

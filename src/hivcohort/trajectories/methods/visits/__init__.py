@@ -109,6 +109,10 @@ def _estimate(blank: Fit, data: Markers, wanted: Specification) -> Fit:
             "differences": tabulate(differences),
             "model": model,
             "groups": dict(zip(series.groups, series.group_sizes.tolist(), strict=True)),
+            "people_at_visits": {
+                (series.groups[group], float(series.times[visit])): int(size)
+                for group, visit, size in zip(*design.cells, design.cell_sizes, strict=True)
+            },
             "covariates": design.covariates.names,
             "times": series.times,
             "origin": design.baseline,

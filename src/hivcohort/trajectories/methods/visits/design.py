@@ -46,11 +46,12 @@ class VisitsDesign:
                 f"The groups and visits need {len(cells)} means, and there may be {MOST_MEANS}."
             )
         self.cells = np.divmod(cells, len(series.times))  # the group and visit of each mean
+        self.cell_sizes = np.bincount(cell)
         weights = 1 / (np.bincount(series.person)[series.person] * series.n_people)
         self.level = float(weights @ (before if self.is_adjusted else series.value))
 
         members = np.eye(len(cells))[cell]
-        within = before - (np.bincount(cell, before) / np.bincount(cell))[cell]
+        within = before - (np.bincount(cell, before) / self.cell_sizes)[cell]
         self.has_slope = within**2 @ self.indicators > 1e-12 * (before @ before)
         slopes = (before - self.level)[:, None] * self.indicators[:, self.has_slope]
         self.covariates = design_matrix(
