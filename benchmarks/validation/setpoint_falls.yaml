@@ -1,6 +1,6 @@
 title: Set point, where the arms' early falls differ
 analysis: setpoint
-methods: [E]
+methods: [E, D]
 scenario: {difference: 0, fall: exponential, log_change_point: 3.22, fall_ratio: 0.5}
 factors:
   An arm: {4: {people: 8}, 30: {people: 60}}

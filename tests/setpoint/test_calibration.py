@@ -10,7 +10,9 @@ from hivcohort import setpoint
 from hivcohort.setpoint.loads import Loads
 from hivcohort.setpoint.methods.checks import sloping_plateau
 from hivcohort.setpoint.methods.marginal import OWN_SDS
+from hivcohort.setpoint.scenarios import Scenario
 from hivcohort.setpoint.settings import Options
+from hivcohort.setpoint.simulate import draw
 
 
 def holds(term, truth):
@@ -119,3 +121,10 @@ def test_a_level_plateau_is_seldom_doubted():
         data = cohort(seed, people=(8, 60)[seed % 2], sd_log_change_point=0.3, heavy_tails=True)
         doubted += len([*sloping_plateau(setpoint.fit(data, "A"), Loads.of(data, Options()), 120)])
     assert doubted <= 5
+
+
+@pytest.mark.parametrize("method", "BDE")
+def test_a_difference_in_early_loads_does_not_pass_for_one_in_set_point(method):
+    scenario = Scenario(people=300, difference=0, sd_setpoint=0.4, slope=0.05, fall_ratio=0.4)
+    fit = setpoint.fit(draw(scenario, np.random.default_rng(1)), method, group="arm")
+    assert fit.status == "converged" and abs(fit["arm[treated]"].estimate) < 0.12

@@ -51,7 +51,7 @@ def test_a_censored_adjusted_trial_has_every_part(tmp_path):
         *("methods", "profiles", "contrasts", "change_points"),
         *("sensitivity", "predictive", "individuals", "residuals"),
     }
-    assert f"{section.context['main']['D']['setpoint'].estimate:.2f} log10 copies/mL" in text
+    assert f"{section.context['headline']['setpoint'].estimate:.2f} log10 copies/mL" in text
     for phrase in (
         *("adjusted difference of treated from control", "crude", "Half the limit substituted"),
         *("Cut-off day 90", "Random slope", "entered by their censored likelihood"),

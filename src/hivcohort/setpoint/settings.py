@@ -11,7 +11,8 @@ from hivcohort.setpoint.methods import METHODS
 
 MOST_PER_ARM = 50_000
 
-EVERYWHERE = ("setpoint", "change_point", "slope")
+Parameter = Literal["setpoint", "change_point", "slope"]
+EVERYWHERE: tuple[Parameter, ...] = ("setpoint", "change_point", "slope")
 
 Letter = Annotated[str, one_of(METHODS)]
 
@@ -25,7 +26,8 @@ class Options(Keys):
     cutoff: float = 120
     censoring: Literal["likelihood", "limit", "half_limit"] = "likelihood"
     intervals: Literal["calibrated", "wald"] = "calibrated"
-    effects_on: tuple[Literal["setpoint", "change_point", "slope"], ...] | None = None
+    # With one fall for all groups, a difference in early loads passes for one in set point.
+    effects_on: tuple[Parameter, ...] = EVERYWHERE
     random_slope: bool = False
     delta: float = Field(default=1.0, gt=0)
     retry_nlme: bool = True
@@ -35,10 +37,9 @@ class Options(Keys):
     def calibrates(self) -> bool:
         return self.intervals == "calibrated"
 
-    def acted_on(self, method: str) -> set[str]:
-        """With one fall for all groups, a difference in early loads passes for one in set point."""
-        default = EVERYWHERE if method == "E" else ()
-        return {"setpoint", *(default if self.effects_on is None else self.effects_on)}
+    @property
+    def acted_on(self) -> set[str]:
+        return {"setpoint", *self.effects_on}
 
     @property
     def variables(self) -> list[str]:

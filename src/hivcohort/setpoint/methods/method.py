@@ -19,7 +19,7 @@ from hivcohort.setpoint.settings import EVERYWHERE, Options, Settings
 MOST_PEOPLE_IN_R = 5000
 # The first of these that could be fitted is quoted. C comes last, since it is the one with a bias.
 PREFERENCE = "EDBAC"
-# Where E cannot give each group its own fall, B assumes nothing of it, and D one for all.
+# Where E cannot fit each group's fall, B assumes nothing of it, and D that it is straight.
 WITH_GROUPS = "EBDAC"
 LAST_RANK = 100
 
@@ -87,7 +87,7 @@ def common_people(main: Fit, loads: Loads, settings: Settings) -> Iterator[Varia
 def whole_course_variants(main: Fit, loads: Loads, settings: Settings) -> Iterator[Variant]:
     """For a method that fits the early fall too."""
     yield from common_people(main, loads, settings)
-    could_act = settings.variables and set(EVERYWHERE) - settings.acted_on(main.key.method)
+    could_act = settings.variables and set(EVERYWHERE) - settings.acted_on
     if could_act and settings.sensitivity and main.engine == "python":
         yield Variant("effects_on_all", settings.but(effects_on=EVERYWHERE))
 

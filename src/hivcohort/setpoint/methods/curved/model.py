@@ -66,8 +66,9 @@ class CurvedModel:
         data = loads.observations._replace(time=loads.time - first_day)
         curve, common = _choose_curve(data.of_people(data.some_people(MOST_ROWS // 5)))
         full, none = Effects.of(loads, options), Effects.none(loads.n_people)
-        acted_on = options.acted_on("E")
-        effects = {name: full if ALIASES.get(name) in acted_on else none for name in curve.names}
+        effects = {
+            name: full if ALIASES.get(name) in options.acted_on else none for name in curve.names
+        }
         effects.pop("log_ratio", None)
         level, no_mean = len(curve.nonlinear), np.empty((loads.n_people, 0))
         engine = NonlinearModel(

@@ -50,7 +50,7 @@ class TwoPhase:
             raise NotEstimable("A change point needs values at three or more different times.")
         full, none = Effects.of(loads, options), Effects.none(loads.n_people)
         timing, slope = (
-            full if on in options.acted_on("D") else none for on in ("change_point", "slope")
+            full if on in options.acted_on else none for on in ("change_point", "slope")
         )
         model = cls((timing, slope, full), options.random_slope)
         if (loads.censored == 0).sum() <= len(model.units):
