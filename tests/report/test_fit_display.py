@@ -13,8 +13,11 @@ from hivcohort.errors import InputError
 from hivcohort.fitting.results import Fit, Key
 from hivcohort.fitting.terms import Term
 from hivcohort.interruption import scenarios, simulate
+from hivcohort.report.fit_table import main_terms
 from hivcohort.setpoint.scenarios import Scenario
 from hivcohort.setpoint.simulate import draw
+from hivcohort.trajectories import scenarios as cohorts
+from hivcohort.trajectories import simulate as treated
 
 KEY = Key("single_copy", "copies", "D", estimator="quadrature")
 LOG_RATIO = Term.wald("log_ratio", -1, 0.25)
@@ -86,3 +89,13 @@ def test_printing_a_fit_needs_no_matplotlib():
         "print(Fit(Key('a', 'b', 'c')).summary()); assert 'matplotlib' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("shape", ["spline", "linear"])
+def test_a_long_fit_prints_what_was_asked_of_it(shape):
+    data = treated.draw(cohorts.Scenario(people=150, markers=1), np.random.default_rng(1))["cd4"]
+    data = data[data["regimen"] != data["regimen"].iloc[0]]
+    fit = trajectories.fit(data, "regimen", shape=shape, primary_visit=183, threshold=5.8)
+    shown = {term.kind: term.time for term in main_terms(fit)}
+    assert shown["difference_in_change"] == 183
+    assert {"overall", "whole_curve", "time_to_threshold"} <= set(shown)

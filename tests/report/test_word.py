@@ -64,6 +64,7 @@ def results(tmp_path_factory):
     loads.to_csv(folder / "loads.csv", index=False)
     rebounds = simulate.draw(scenarios.Scenario(people=14), random)
     rebounds.loc[[3, 20], "value"] = np.nan
+    rebounds = rebounds.query("id != 2 or time < 30")
     rebounds.round(2).to_csv(folder / "rebounds.csv", index=False)
     marker = {"file": "loads.csv", "time": "time", "time_unit": "days", "label": "Marker"}
     study = write_study(
@@ -148,6 +149,13 @@ def test_the_flow_in_words_gives_the_numbers_of_flow_csv(results, document):
     assert f"of {first.people} people and {first.measurements} rows in the data" in text
     assert excluded and f"{last.people} people and {last.measurements} values" in text
     assert all(f"‘{step.rule}’ ({step.measurements_removed} rows" in text for step in excluded)
+
+
+def test_the_flow_in_words_says_whom_a_method_could_not_use(results, document):
+    flow = pd.read_csv(results / "flow.csv").query("method == 'setpoint' and group == '(all)'")
+    (row,) = flow.itertuples()
+    text = [p.text for p in document.paragraphs if p.text.startswith("Viral load: of")][-1]
+    assert row.people_removed and f"could use {row.people} people (‘{row.rule}’)" in text
 
 
 def test_it_has_the_parts_of_a_paper(document):

@@ -1,6 +1,7 @@
 """Quadrature against sums over a fine grid, and gradients against differences."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -293,3 +294,29 @@ def test_giving_up_a_low_start_loses_no_maximum(correlation, monkeypatch):
     monkeypatch.setattr(maximum, "FAR_BELOW", np.inf)
     thorough = [fit(study, "E", interval="t").log_likelihood for study in studies]
     assert quick == pytest.approx(thorough, abs=1e-3)
+
+
+def test_a_limit_follows_a_ridge_on_which_four_people_lie_to_one_side_of_the_mean():
+    data = pd.DataFrame(
+        {
+            "id": [0, 0, 1, 1, 2, 3, 3],
+            "condition": pd.Categorical(list("ababbab")),
+            "copies": [891, 5629, 10, 0, 27408, 111, 0],
+            "input": [4.747e6, 2.741e7, 3.448e5, 1.791e4, 2.705e7, 3.625e6, 8.793e3],
+        }
+    )
+    found, z = fit(data, "E"), np.linspace(-6, 6, 24_001)[:, None]
+
+    def deviance(point):
+        total, (rate, *sds) = 0, point
+        for _, rows in data.groupby("id"):
+            side = rows["condition"].cat.codes.to_numpy()
+            log_mu = rate + side * found["log_ratio"].conf_high + np.take(sds, side) * z
+            joint = poisson(rows, log_mu + np.log(rows["input"].to_numpy())).sum(axis=1)
+            total += logsumexp(joint + stats.norm.logpdf(z[:, 0])) + np.log(z[1, 0] - z[0, 0])
+        return 2 * (found.log_likelihood - total)
+
+    least = optimize.minimize(deviance, [-8, 2, 7], method="Nelder-Mead", tol=0.01).fun
+    estimates = np.array([found[name].numbers[:2] for name in ("log_rate", "log_ratio")]).T
+    cutoff = deviance_test(samples_of(data), *estimates).cutoff(0.95)
+    assert least == pytest.approx(cutoff, abs=0.1)

@@ -260,10 +260,12 @@ def test_the_visits_model_opens_with_the_plans_comparison(tmp_path, undrawn, gro
 def test_each_visits_mean_has_its_number_of_people_unless_they_are_few(tmp_path, undrawn):
     scenario = Scenario(design="trial", people=40, markers=1, trial={"visits": "dense"})
     data = simulate.draw(scenario, np.random.default_rng(1))["first"]
-    data = data[data["time"].isin([0, 28]) | ((data["time"] == 84) & (data["id"] < 6))]
+    late = (data["time"] == 84) & (data["id"] < 6) | (data["time"] == 56) & (data["id"] < 20)
+    data = data[data["time"].isin([0, 28]) | late]
     *_, text = reported(*fitted(tmp_path, {"y": data}, shape="visits", group="arm"))
     counts = data[data["time"] == 28].groupby("arm").size()
-    assert re.findall(r"; n ([=<] \d+)", text) == [*(f"= {n}" for n in counts), "< 5", "< 5"]
+    assert re.findall(r"; n = (\d+)", text) == list(map(str, counts))
+    assert "would give a small one away" in text
 
 
 def test_keys_of_the_visits_model_need_its_shape(tmp_path):

@@ -76,7 +76,8 @@ def _label(axes: Axes, groups: list[object], x: str, y: str) -> None:
 def _forests(figure: Figure, fit: Fit) -> None:
     """One axis for each kind of term, since their units differ."""
     alike: dict[object, list[Term]] = defaultdict(list)
-    for term in main_terms(fit):
+    terms = main_terms(fit)
+    for term in [term for term in terms if term.role != "test"] or terms:
         is_correlation = term.role == "correlation"
         alike[is_correlation or (term.marker, term.acts_on, term.kind)].append(term)
     heights = [len(terms) + 0.9 for terms in alike.values()]

@@ -8,7 +8,16 @@ from hivcohort.fitting.results import Fit
 from hivcohort.fitting.terms import Term
 from hivcohort.report.formats import MISSING, count, interval, number, p_value, significant, words
 
-MOST_TERMS, WIDTH = 12, 88
+MOST_TERMS, WIDTH = 16, 88
+# In a long fit, these kinds give way to the others, in this order.
+MINOR = (
+    "log_rank_large_sample",
+    "baseline",
+    "change",
+    "difference",
+    "difference_in_change",
+    "mean",
+)
 
 
 class Summary(str):
@@ -21,7 +30,7 @@ class Summary(str):
 def main_terms(fit: Fit) -> list[Term]:
     """The first few with an interval or a test, less logarithms that are also given unlogged.
 
-    If there are too many, each quantity is taken at its last time only.
+    If there are too many, each quantity is taken at one time: the primary one, or else its last.
     """
     unlogged = {f"log_{term.kind}" for term in fit.terms}
     terms = [
@@ -30,7 +39,12 @@ def main_terms(fit: Fit) -> list[Term]:
         if term.kind not in unlogged and not all(map(isnan, term.numbers[2:]))
     ] or [term for term in fit.terms if not isnan(term.estimate)]
     if len(terms) > MOST_TERMS:
-        terms = list({term._replace(time=None).name: term for term in terms}.values())
+        primary = fit.details.get("primary")
+        at_primary = [term for term in terms if primary and term.time == primary.time]
+        terms = list({t._replace(time=None).name: t for t in (*terms, *at_primary)}.values())
+        for kind in MINOR:
+            if len(terms) > MOST_TERMS and not (primary and kind == primary.kind):
+                terms = [term for term in terms if term.kind != kind]
     return terms[:MOST_TERMS]
 
 

@@ -22,7 +22,7 @@ SOURCES = {
         "Bell RM, McCaffrey DF. Bias reduction in standard errors for linear regression with "
         "multi-stage samples. Survey Methodology. 2002;28(2):169–181."
     ),
-    "were Satterthwaite’s": (
+    "Satterthwaite’s": (
         "Satterthwaite FE. An approximate distribution of estimates of variance components. "
         "Biometrics Bulletin. 1946;2(6):110–114."
     ),

@@ -157,8 +157,10 @@ def follow_up(
     ledger, people = cleaning.ledgers[outcome], len(cleaning.people)
     first, name = starts_run(ledger["person"]), ledger.sheet.source.name
     results = np.bincount(ledger["person"], minlength=people)
+    notes = [unit] if unit else []
+    notes += ["any limit taken as the value"] * bool(ledger["censored"][first].any())
     return {
-        f"{name}, first value" + (f" ({unit})" if unit else ""): lowest(
+        f"{name}, first value" + (f" ({'; '.join(notes)})" if notes else ""): lowest(
             ledger["person"][first], back(ledger["value"][first]), people
         ),
         f"{name}, values per person": np.where(results > 0, results, np.nan),

@@ -12,7 +12,8 @@ from hivcohort.cohort.cohort import Cohort
 from hivcohort.errors import NotEstimable
 from hivcohort.fitting.design_matrix import levels
 from hivcohort.fitting.results import Fit, select
-from hivcohort.report.formats import interval
+from hivcohort.fitting.terms import Term
+from hivcohort.report.formats import interval, p_equals
 from hivcohort.report.plots import predictive
 from hivcohort.report.section import Section, agreement
 from hivcohort.report.subgroups import subgroup_fit
@@ -64,7 +65,7 @@ def build(cohort: Cohort, settings: Settings, fits: list[Fit], checks: pd.DataFr
         "advice": None,
     }
     section = Section("Viral set point", "setpoint/report/section.html", [], context)
-    section.summary += _summary(main, headline, checks)
+    section.summary += _summary(main, headline, arms, checks)
     section.summary += cautions
     time_label = f"Days since {settings.time_zero}"
     section.figures["profiles"] = figures.profiles(data, course, settings.cutoff, time_label)
@@ -83,7 +84,9 @@ def build(cohort: Cohort, settings: Settings, fits: list[Fit], checks: pd.DataFr
     return section
 
 
-def _summary(main: Mapping[str, Fit], headline: Fit | None, checks: pd.DataFrame) -> Iterator[str]:
+def _summary(
+    main: Mapping[str, Fit], headline: Fit | None, arms: list[Term], checks: pd.DataFrame
+) -> Iterator[str]:
     if headline:
         found = headline["setpoint"]
         yield (
@@ -91,6 +94,9 @@ def _summary(main: Mapping[str, Fit], headline: Fit | None, checks: pd.DataFrame
             f"{tables.quoted(tables.copies(found), None, found)} copies/mL, by Method "
             f"{headline.key.method} in {headline.n_people:,} people; {agreement(checks, headline)}."
         )
+    for arm in arms[:MOST_CONTRASTS_DRAWN]:
+        difference = f"{tables.quoted(arm)} (95% CI {interval(arm)}; {p_equals(arm.p_value)})"
+        yield f"  {arm.level}, less the reference: {difference}"
     for method, fit in main.items():
         if not fit.usable:
             yield f"Method {method} gave no estimate. {fit.messages[-1]}"

@@ -29,6 +29,8 @@ ONE_EFFECT = np.array([[0.0, 0], [1, 0]])
 MOST_FOR_SEVERAL_STARTS = 100
 # The same for a profile's ridges: at its limits, and at a ratio of 1, which may be further out.
 MOST_FOR_SEVERAL_RIDGES = 9, 24
+# So few people may all lie to one side of both means, which then move the same way.
+MOST_FOR_BOTH_MEANS, BOTH_MEANS = 6, (-1, 2)
 LARGE_COUNT = 100
 NEARLY_NONE, LEAST_STARTING_SD = 0.02, 0.2
 
@@ -135,14 +137,16 @@ class TwoEffects:
         tangent: list[Start] = [self._widened]
         if self.samples.time:
             return Ridges(tangent, tangent)
-        several: list[Start] = [partial(self._one_mean_moved, side) for side in (0, 1)]
-        several += tangent if self.samples.copies.max() > LARGE_COUNT else []
         people = min(self._with_copies, int(self.samples.people_by_condition.min()))
+        shares = (1, 0, *BOTH_MEANS) if people <= MOST_FOR_BOTH_MEANS else (1, 0)
+        several: list[Start] = [partial(self._means_moved, share) for share in shares]
+        several += tangent if self.samples.copies.max() > LARGE_COUNT else []
         return Ridges(*(several if people <= most else tangent for most in MOST_FOR_SEVERAL_RIDGES))
 
-    def _one_mean_moved(self, side: int, shifted: Floats, estimates: Floats) -> Floats:
+    def _means_moved(self, share: float, shifted: Floats, estimates: Floats) -> Floats:
+        """The reference's mean takes this share of the ratio's shift."""
         moved = estimates.copy()
-        moved[:2] += (shifted[1] - estimates[1]) * np.array([side - 1, 1])
+        moved[:2] += (shifted[1] - estimates[1]) * np.array([-share, 1])
         return self._widened(moved, estimates)
 
     def _widened(self, shifted: Floats, estimates: Floats) -> Floats:

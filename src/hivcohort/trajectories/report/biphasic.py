@@ -40,6 +40,20 @@ def ratios(view: OutcomeView) -> pd.DataFrame:
     return formats.blank_repeats(pd.DataFrame(rows, columns=["", "Phase", "Ratio (95% CI)", "P"]))
 
 
+def sentences(view: OutcomeView) -> Iterator[str]:
+    """The half-lives of one or two groups. More are left to the tables."""
+    for phase in PHASES if len(view.groups) <= 2 else ():
+        each = [
+            f"{_cell(view.term(f'half_life_{phase}', level=group))} {view.keys.time_unit}"
+            + f" in ‘{view.title(group)}’" * (len(view.groups) > 1)
+            for group in view.groups
+        ]
+        compared = ""
+        if term := view.term(f"half_life_ratio_{phase}"):
+            compared = f": a ratio of {_cell(term)}, {formats.p_equals(term.p_value)}"
+        yield f"The {phase} half-life was {' and '.join(each)}{compared}."
+
+
 def parameters(view: OutcomeView) -> pd.DataFrame:
     """Each one's mean and SD, and under it what acts on it."""
     assert view.fit

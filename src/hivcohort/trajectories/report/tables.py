@@ -47,9 +47,8 @@ def means(view: OutcomeView, times: list[float]) -> pd.DataFrame:
 
 def _mean(view: OutcomeView, group: str, time: float) -> str:
     cell = _cell(view.mean(group, time), view.decimals)
-    if seen := view.details.get("people_at_visits", {}).get((group, time)):
-        cell += f"; n\u00a0=\u00a0{view.masked(seen)}".replace("=\u00a0<", "<\u00a0")
-    return cell
+    seen = view.people_at_visits.get((group, time))
+    return f"{cell}; n\u00a0=\u00a0{seen:,}" if seen else cell
 
 
 def means_by_time(view: OutcomeView) -> pd.DataFrame:

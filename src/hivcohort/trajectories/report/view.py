@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from math import isinf, isnan
 
 import numpy as np
 import pandas as pd
 
 from hivcohort.cohort.cohort import Cohort
+from hivcohort.cohort.describe.masking import too_small
 from hivcohort.fitting import frames
 from hivcohort.fitting.headline import disagree
 from hivcohort.fitting.results import Fit, select
@@ -178,12 +180,20 @@ class OutcomeView:
 
     def followed(self, group: str, times: Floats) -> list[str]:
         """How many have a value at each time or later, with small counts masked."""
-        last = self._last_times[group]
-        return list(map(self.masked, len(last) - np.searchsorted(last, times)))
+        last, least = self._last_times[group], self.settings.mask_below
+        counts = len(last) - np.searchsorted(last, times)
+        return [f"<{least}" if 0 < count < least else f"{count:,}" for count in counts]
 
-    def masked(self, count: int) -> str:
-        least = self.settings.mask_below
-        return f"<{least}" if 0 < count < least else f"{count:,}"
+    @cached_property
+    def people_at_visits(self) -> dict[tuple[str, float], int]:
+        """Without small counts, or those that would give them away from their group's total."""
+        counts = self.details.get("people_at_visits", {})
+        shown: dict[tuple[str, float], int] = {}
+        for group in self.groups:
+            own = [cell for cell in counts if cell[0] == group]
+            hidden = too_small(np.array([counts[cell] for cell in own]), self.settings.mask_below)
+            shown |= {cell: counts[cell] for cell in compress(own, ~hidden)}
+        return shown
 
     @cached_property
     def _last_times(self) -> dict[str, Floats]:

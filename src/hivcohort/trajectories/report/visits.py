@@ -13,6 +13,8 @@ from hivcohort.trajectories.report.view import OutcomeView
 
 # Groups are set side by side within this share of follow-up.
 DODGE = 0.04
+# Two labels of this many characters fit side by side under a panel.
+SHORT_LABEL = 16
 
 
 def own_changes(view: OutcomeView) -> str:
@@ -51,7 +53,7 @@ def covariance(view: OutcomeView) -> pd.DataFrame:
 
 def figure(view: OutcomeView) -> Figure:
     """The groups' means, and beside them their differences."""
-    figure, axes = figures.grid(1 + bool(view.p_values), 2, 2.9)
+    figure, axes = figures.grid(1 + bool(view.p_values), 2, 2.9 + 0.17 * len(view.p_values))
     means = {view.title(group): view.curve("curves", group) for group in view.groups}
     _points(axes[0], view, means, view.own_label, transformed=True)
     if view.on_log_axis:
@@ -105,4 +107,5 @@ def _points(
     axes.set(xlabel=view.time_label, ylabel=label)
     axes.set_xticks(times if len(times) <= 6 else view.ticks)
     if len(view.groups) > 1:
-        axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2)
+        is_short = max(map(len, curves)) <= SHORT_LABEL
+        axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.17), ncols=1 + is_short)

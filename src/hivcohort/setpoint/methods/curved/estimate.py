@@ -126,7 +126,7 @@ def described(blank: Fit, model: CurvedModel, found: MarginalFit) -> Fit:
         log_likelihood=solution.value,
         details={"parameters": solution.parameters, "strata": found.strata},
     )
-    edge = "People’s curves differ in fewer than three ways: an SD is zero, or a correlation ±1."
+    edge = "The random effects’ covariance was singular: an SD was zero, or a correlation ±1."
     return found.described(fit).noting(*[edge] * bool(is_singular))
 
 
