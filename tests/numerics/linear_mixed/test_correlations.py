@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from hivcohort.numerics.linear_mixed.correlations import invert_test, scoring_step
+from hivcohort.numerics.linear_mixed.correlations import ScoringStep, invert_test, scoring_step
 from hivcohort.numerics.linear_mixed.residuals import Paired, Role
 from hivcohort.numerics.linear_mixed.rows import MixedRows
 from hivcohort.numerics.linear_mixed.search import fit_mixed_model
@@ -46,3 +46,13 @@ def test_an_interval_holds_its_estimate_and_agrees_with_its_p_value():
     assert (found.high > found.low).all()
     assert ((found.p_value < 0.05) == (found.low * found.high > 0)).all()
     assert 0.2 < (found.p_value < 0.05).mean() < 0.8
+
+
+@pytest.mark.parametrize(("spread", "ratio"), [(0.5, 1), (1, 1), (2, 2)])
+def test_shares_can_widen_the_models_standard_error_but_not_narrow_it(spread, ratio):
+    people, basis = 2000, np.array([[[1.0, 0], [0, 0]], [[0, 1], [1, 0]], [[0, 0], [0, 1]]])
+    model = np.diag([2.0, 1, 2]) / people  # of a normal sample's covariances
+    shares = np.random.default_rng(1).multivariate_normal(np.zeros(3), model / people, people)
+    step = ScoringStep(basis, np.array([1.0, 0, 1]), spread * shares, model)
+    found = step.correlations(np.array([[1.0, 0]]), np.array([[0, 1.0]]), people - 1, 0.95)
+    assert found.std_error[0] == pytest.approx(ratio / people**0.5, rel=0.05)

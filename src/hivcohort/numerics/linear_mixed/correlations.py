@@ -4,7 +4,7 @@ With few people an estimated correlation is often ±1, where its curvature says 
 r is tested by whether covariance - r (k variance + other variance / k) / 2 is zero, where k is
 the ratio of the SDs. That is linear in the covariances, and one step of Fisher scoring estimates
 it even beyond their range. Its standard error comes from each person's share of that step. Those
-shares are symmetric about zero at the true r, which keeps the test's level in small samples.
+shares have long tails, which a small sample often misses, so the model's variance is a floor.
 """
 
 from collections.abc import Sequence
@@ -19,6 +19,10 @@ from hivcohort.numerics.linear_mixed.padded import Padded, padded
 from hivcohort.numerics.linear_mixed.residuals import Paired, Role
 from hivcohort.numerics.linear_mixed.result import VarianceComponents
 from hivcohort.numerics.linear_mixed.rows import MixedRows, WorkingRows
+
+# With these degrees of freedom the floor is half the model's variance. With very few people the
+# range of a correlation, -1 to 1, already makes its interval cover too often.
+HALF_FLOOR_DF = 25
 
 
 class Correlations(NamedTuple):
@@ -35,6 +39,7 @@ class ScoringStep(NamedTuple):
     basis: Floats  # (r, q + 2, q + 2)
     fitted: Floats  # (r,)
     shares: Floats  # (people, r)
+    covariance: Floats  # (r, r): of their sum, under the model
 
     def correlations(
         self, first: Floats, second: Floats, df: float, confidence: float
@@ -49,10 +54,19 @@ class ScoringStep(NamedTuple):
         )
         centred = self.shares - self.shares.mean(axis=0)
         covariance = entries @ (centred.T @ centred) @ entries.mT * len(centred) / df
-        fitted = entries @ self.fitted
+        floor = entries @ self.covariance @ entries.mT / (1 + (HALF_FLOOR_DF / df) ** 2)
+        covariance, fitted = _at_least(covariance, floor), entries @ self.fitted
         return invert_test(
             fitted, fitted + entries @ self.shares.sum(axis=0), covariance, confidence
         )
+
+
+def _at_least(covariance: Floats, floor: Floats) -> Floats:
+    """Each of the matrices (k, 3, 3), raised in every direction in which it is below its floor."""
+    sds = np.sqrt(np.abs(floor.diagonal(axis1=1, axis2=2)))
+    scales = sds[:, :, None] * sds[:, None]
+    shortfalls, axes = np.linalg.eigh((floor - covariance) / np.where(scales > 0, scales, np.inf))
+    return covariance + axes * shortfalls.clip(0)[:, None] @ axes.mT * scales
 
 
 @np.errstate(divide="ignore", invalid="ignore")
@@ -118,8 +132,8 @@ def scoring_step(
             found = _scores(rows, some, basis, fitted, sd, coefficients[rows.used], own)
             scores.append(found[0])
             information += (found[1] + found[1].T) / 2
-    shares = np.concatenate(scores) @ np.linalg.pinv(information, hermitian=True)
-    return ScoringStep(basis, fitted[free], shares)
+    inverse = np.linalg.pinv(information, hermitian=True)
+    return ScoringStep(basis, fitted[free], np.concatenate(scores) @ inverse, inverse)
 
 
 def _scores(
