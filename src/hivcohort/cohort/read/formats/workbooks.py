@@ -22,6 +22,9 @@ XLS_ERROR = (
     rb"(?s)\x05\x02\x08\x00...\x00..[\x07\x0f\x17\x1d\x24]\x01"
     rb"|\x06\x00.....\x00..\x02.[\x07\x0f\x17\x1d\x24]...\xff\xff"
 )
+# In .xlsb, a record opens with its type and its size, seven bits to a byte.
+XLSB_RECORD = re.compile(rb"([\x80-\xff]?[\x00-\x7f])([\x80-\xff]{0,3}[\x00-\x7f])")
+XLSB_ERRORS, NOT_AVAILABLE = (b"\x03", b"\x0b"), b"\x2a"
 
 
 def read_workbook(file: Path, wanted: str | None, key: str, score: Score) -> Grid:
@@ -60,10 +63,7 @@ def _with_errors_as_text(file: Path) -> io.BytesIO:
     if not zipfile.is_zipfile(file):
         content = file.read_bytes()
         if re.search(XLS_ERROR, content):
-            raise InputError(
-                f"{file.name} holds an error such as #VALUE!, which in this format cannot be told "
-                "from an empty cell. Save it as .xlsx."
-            )
+            raise _hidden_error(file)
         return io.BytesIO(content)
     with zipfile.ZipFile(file) as archive:
         if sum(part.file_size for part in archive.infolist()) > LARGEST_FILE:
@@ -88,8 +88,27 @@ def _with_errors_as_text(file: Path) -> io.BytesIO:
                 content = content.replace(b' t="e"', b' t="str"')
                 if re.search(rb"<f\b", content):
                     content = re.sub(FORMULA, marked, content)
+            elif re.fullmatch(r"xl/worksheets/sheet[^/]*\.bin", name) and _holds_error(content):
+                raise _hidden_error(file)
             elif name == "content.xml":
                 content = re.sub(ODS_ERROR, b"", content)
             archive.writestr(name, content)
     stream.seek(0)
     return stream
+
+
+def _holds_error(sheet: bytes) -> bool:
+    """Of .xlsb. A cell's value follows eight bytes of column and style."""
+    at = 0
+    while record := XLSB_RECORD.match(sheet, at):
+        if record[1] in XLSB_ERRORS and not sheet.startswith(NOT_AVAILABLE, record.end() + 8):
+            return True
+        at = record.end() + sum((byte & 127) << 7 * i for i, byte in enumerate(record[2]))
+    return False
+
+
+def _hidden_error(file: Path) -> InputError:
+    return InputError(
+        f"{file.name} holds an error such as #VALUE!, which in this format cannot be told from an "
+        "empty cell. Save it as .xlsx."
+    )
