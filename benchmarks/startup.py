@@ -1,6 +1,7 @@
 """What the command line and the workflow cost, beside the least that they could."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -49,10 +50,16 @@ def small_study(folder: Path) -> Iterator[Race]:
         jobs = pd.read_csv(output / "timings.csv").groupby("method")["seconds"].sum()
         return whole - max(jobs.max(), jobs.sum() / CORES)
 
+    importing = partial(call, "python", "-c", f"import {IMPORTS}")
     run(folder / "warm")
-    first = median(outside_its_fits(folder / f"results{number}") for number in range(5))
+    # In turn, so that a slow spell of the machine falls on both.
+    pairs = [
+        (outside_its_fits(folder / f"results{number}"), seconds(importing, 1))
+        for number in range(7)
+    ]
+    first, least = map(median, zip(*pairs, strict=True))
     again = seconds(lambda: run(folder / "warm"))
-    imports = f"importing {IMPORTS}", seconds(lambda: call("python", "-c", f"import {IMPORTS}"))
+    imports = f"importing {IMPORTS}", least
     task = f"A set-point study of 229 people in Python, on {CORES} cores, outside its fits"
     yield Race(task, first, *imports, target=1 / 2.5)
     yield Race("The same with nothing to do", again, *imports, target=1 / 1.5)

@@ -64,9 +64,9 @@ def draw_forest(
     """Estimates with intervals, and their numbers at the right. Arrows mark open limits."""
     for y, row in enumerate(rows):
         if row.term is not None:
-            weight = "bold" if row.emphasised else "normal"
-            text.text(0.03, y, formats.estimate(row.term, decimals), va="center", weight=weight)
-            text.text(1, y, row.note, va="center", ha="right", weight=weight)
+            look = {"weight": "bold" if row.emphasised else "normal", "in_layout": False}
+            text.text(0.03, y, formats.estimate(row.term, decimals), look, va="center")
+            text.text(1, y, row.note, look, va="center", ha="right")
     terms = {y: row.term for y, row in enumerate(rows) if row.term is not None}
     values = np.array([(t.estimate, t.conf_low, t.conf_high) for t in terms.values()], dtype=float)
     if log:

@@ -109,7 +109,11 @@ def individuals(data: pd.DataFrame, fit: Fit, time_label: str) -> Figure:
     shown = fit.details["people"].loc[curves.columns]
     rows, (first, last) = -(-len(shown) // 4), data["time"].agg(["min", "max"])
     data = data[data["id"].isin(shown["id"])]
-    figure, grid = panels(rows, 4, 0.6 + 1.25 * rows, sharex=True, sharey=True)
+    height = 0.6 + 1.25 * rows
+    figure, grid = panels(rows, 4, height, sharex=True, sharey=True)
+    # Fixed margins, since measuring so many panels is most of the cost of drawing them.
+    figure.set_layout_engine(None)
+    figure.subplots_adjust(0.085, 0.5 / height, 0.99, 1 - 0.1 / height, 0.08, 0.12)
     for axes, person in zip(grid, shown.itertuples(), strict=False):
         own = data[data["id"] == person.id]
         axes.fill_between(
