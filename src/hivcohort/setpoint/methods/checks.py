@@ -18,6 +18,14 @@ MATERIAL = 0.1
 YEAR = 365.25
 # A smaller group may be censored by chance, and should not decide how the whole cohort is quoted.
 FEWEST_CENSORED = 3
+# With fewer quantified values, the interval is wider than Method B's.
+VALUES_PER_PARAMETER = 2
+
+
+def require_values(loads: Loads, parameters: int, *, barely: bool = False) -> None:
+    fewest = parameters + 1 if barely else VALUES_PER_PARAMETER * parameters
+    if (loads.censored == 0).sum() < fewest:
+        raise NotEstimable(f"There are too few quantified values for {parameters} parameters.")
 
 
 def require_plateaus(loads: Loads, options: Options) -> None:

@@ -10,6 +10,7 @@ from hivcohort.errors import InputError, NotEstimable
 from hivcohort.numerics import Floats
 from hivcohort.numerics.nonlinear_mixed.model import MeanFunction, NonlinearModel, Observations
 from hivcohort.setpoint.loads import Loads
+from hivcohort.setpoint.methods.checks import require_values
 from hivcohort.setpoint.methods.curved.curves import FALLING, PEAKED
 from hivcohort.setpoint.methods.effects import Effects
 from hivcohort.setpoint.settings import Options
@@ -26,8 +27,6 @@ ALIASES = {
 UNITS = {"peak_day": 5.0, "rise": 0.2}
 # Of the root: the time constant, the ratio and the set point on it, and the two linear parameters.
 FALLING_CELLS = ((0, 0), (2, 0), (3, 0), (3, 3), (4, 3), (4, 4))
-# With fewer quantified values, the interval is wider than Method B's.
-VALUES_PER_PARAMETER = 2
 START_ANGLE = 0.8
 MOST_ROWS, GRID = 5000, 8
 # The weight of a person's mean against their changes, as with an ICC of 0.8.
@@ -79,10 +78,7 @@ class CurvedModel:
             np.array([UNITS.get(name, 1.0) for name in curve.names]),
             FALLING_CELLS if curve is FALLING else (),
         )
-        if (loads.censored == 0).sum() < VALUES_PER_PARAMETER * len(engine.scales):
-            raise NotEstimable(
-                f"There are too few quantified values for {len(engine.scales)} parameters."
-            )
+        require_values(loads, len(engine.scales))
         sds = 0.4 * engine.units
         sds[level] = common.between
         start = engine.vector(common.means, np.diag(sds), common.within)

@@ -16,6 +16,7 @@ from hivcohort.fitting.results import Fit
 from hivcohort.fitting.terms import Term
 from hivcohort.numerics import Floats, Integers
 from hivcohort.setpoint.loads import Loads
+from hivcohort.setpoint.methods.checks import require_values
 from hivcohort.setpoint.methods.effects import Effects
 from hivcohort.setpoint.settings import Options
 
@@ -53,10 +54,8 @@ class TwoPhase:
             full if on in options.acted_on else none for on in ("change_point", "slope")
         )
         model = cls((timing, slope, full), options.random_slope)
-        if (loads.censored == 0).sum() <= len(model.units):
-            raise NotEstimable(
-                f"There are too few quantified values for {len(model.units)} parameters."
-            )
+        # The paper's model, with one fall for everyone, is fitted wherever it can be.
+        require_values(loads, len(model.units), barely=timing.size == slope.size == 1)
         return model
 
     def of_people(self, people: Integers) -> Self:
