@@ -42,7 +42,7 @@ def _one_call(method: str, model: str, data: pd.DataFrame, **options: Any) -> tu
 
 
 def races(runs: int = 50) -> Iterator[Race]:
-    typical = _studies([Scenario()], 5)
+    typical = _studies([Scenario()], 25)
     for model in ("negative_binomial", "lognormal"):
         _glmmtmb(model, typical[0])
 
