@@ -10,6 +10,8 @@ from hivcohort import setpoint
 from hivcohort.setpoint.loads import Loads
 from hivcohort.setpoint.methods.checks import sloping_plateau
 from hivcohort.setpoint.methods.marginal import OWN_SDS
+from hivcohort.setpoint.methods.random_change_point import maxima
+from hivcohort.setpoint.methods.random_change_point.two_phase import LEVEL, TwoPhase
 from hivcohort.setpoint.scenarios import Scenario
 from hivcohort.setpoint.settings import Options
 from hivcohort.setpoint.simulate import draw
@@ -128,3 +130,15 @@ def test_a_difference_in_early_loads_does_not_pass_for_one_in_set_point(method):
     scenario = Scenario(people=300, difference=0, sd_setpoint=0.4, slope=0.05, fall_ratio=0.4)
     fit = setpoint.fit(draw(scenario, np.random.default_rng(1)), method, group="arm")
     assert fit.status == "converged" and abs(fit["arm[treated]"].estimate) < 0.12
+
+
+def test_the_people_explored_in_a_large_study_come_from_both_arms(monkeypatch):
+    monkeypatch.setattr(maxima, "MOST_EXPLORED", 100)
+    data, options = (
+        draw(Scenario(people=400, difference=2), np.random.default_rng(1)),
+        Options(group="arm"),
+    )
+    model = TwoPhase.of(loads := Loads.of(data, options), options)
+    everyone, (explored, *_) = maxima.highest_maximum(model, loads, options)
+    arm = model.blocks[LEVEL].start + 1
+    assert explored.parameters[arm] == pytest.approx(everyone.solution.parameters[arm], rel=0.25)

@@ -9,6 +9,7 @@ import numpy as np
 from hivcohort.numerics import Floats
 from hivcohort.numerics.marginal import Likelihood
 from hivcohort.numerics.optimiser import Maximum, maximise, positive_inverse
+from hivcohort.schema import SUBSAMPLE_SEED
 from hivcohort.setpoint.loads import Loads
 from hivcohort.setpoint.methods.marginal import MarginalFit, MarginalModel
 from hivcohort.setpoint.methods.random_change_point.likelihood import EXACT, ROUGH, Accuracy, blocks
@@ -38,7 +39,8 @@ def highest_maximum(
 ) -> tuple[MarginalFit, list[Maximum]]:
     """The highest maximum, and all the distinct ones, roughly located."""
     every = max(loads.n_people // MOST_EXPLORED, 1)
-    some = np.arange(0, loads.n_people, every)
+    # At random, since a regular choice can leave out an arm.
+    some = np.sort(np.random.default_rng(SUBSAMPLE_SEED).permutation(loads.n_people)[::every])
     local_maxima = sorted(
         _searches(model.of_people(some), loads.of_people(some)), key=lambda found: -found.value
     )
