@@ -1,6 +1,6 @@
 """The `setpoint:` section of the study file."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
@@ -12,7 +12,7 @@ from hivcohort.setpoint.methods import METHODS
 MOST_PER_ARM = 50_000
 
 Parameter = Literal["setpoint", "change_point", "slope"]
-EVERYWHERE: tuple[Parameter, ...] = ("setpoint", "change_point", "slope")
+EVERYWHERE: tuple[Parameter, ...] = get_args(Parameter)
 
 Letter = Annotated[str, one_of(METHODS)]
 

@@ -48,10 +48,10 @@ class MarkerSeries:
             codes, labels = levels(frames.column(data, group))
             check_groups(group, codes, labels, person)
         censored = frames.censoring(data).astype(np.intp)
-        # Most tables are in order within a person, and sorting by time and value is slow.
         series = cls(data, person, time, value, censored, codes, tuple(labels))
         if len(labels) > 1 or (person[1:] < person[:-1]).any():
             series = series.taking(np.argsort(codes * len(data) + person, kind="stable"))
+        # Most tables are in order within a person, and sorting by time and value is slow.
         if (series.gaps <= 0).any():
             keys = series.censored, series.value, series.time, series.person
             series = series.taking(np.lexsort(keys))
